@@ -1,0 +1,26 @@
+# What Scorch needs to build and test. scripts/common.sh appends the choice between the CPU and the
+# CUDA build of LibTorch, so `dependencies` must stay the last key.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx >=15,<16
+  - cmake >=4,<5
+  - ninja >=1.11
+  - ccache >=4.8
+  - pkg-config
+  - libtorch >=2.10,<2.15
+  - libprotobuf
+  - cli11 >=2.4,<3
+  - nlohmann_json >=3.11,<4
+  - spdlog >=1.15,<2
+  - gtest >=1.15,<2
+  - gmock >=1.15,<2
+  - libhwy >=1.2,<2
+  - xxhash >=0.8,<1
+  - mpich >=4,<6
+  - libvips >=8.16,<9
+  # pkg-config needs these three to describe libvips.
+  - glib
+  - expat
+  - zlib

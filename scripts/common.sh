@@ -1,0 +1,105 @@
+# shellcheck shell=bash
+# Shared by the scripts beside this file: finds or creates environments, and builds.
+#
+#   SCORCH_HOME     where environments and the compiler cache live (default: ~/.cache/scorch)
+#   SCORCH_VARIANT  cpu or cuda (default: cuda when an NVIDIA driver is present)
+#   SCORCH_BUILD    the build folder (default: build/ in the checkout)
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+scorch_home=${SCORCH_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/scorch}
+build=${SCORCH_BUILD:-$root/build}
+
+say() { printf 'scorch: %s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 1
+}
+
+# Prints the path of a conda-compatible installer, downloading micromamba if there is none.
+installer() {
+  command -v micromamba || command -v mamba || command -v conda && return
+  local own=$scorch_home/bin/micromamba platform
+  if [[ ! -x $own ]]; then
+    platform=linux-$(uname -m)
+    say "downloading micromamba into $scorch_home/bin"
+    curl --fail --location --silent --show-error --create-dirs --output "$own.part" \
+      "https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-${platform/x86_64/64}" ||
+      die "could not download micromamba; install curl, or put micromamba, mamba or conda on the PATH"
+    chmod +x "$own.part"
+    mv "$own.part" "$own"
+  fi
+  echo "$own"
+}
+
+# environment NAME SPECIFICATION: prints the folder of the environment that this YAML text describes,
+# creating it first if need be. The folder's name holds a checksum of the packages, so checkouts share
+# an environment and a changed list gets a new one.
+environment() {
+  local checksum prefix tool
+  checksum=$(grep -v '^ *#' <<<"$2" | cksum)
+  prefix=$scorch_home/envs/$1-${checksum%% *}
+  if [[ ! -e $prefix/.complete ]]; then
+    mkdir -p "$scorch_home/envs"
+    (
+      flock 9
+      [[ -e $prefix/.complete ]] && exit
+      tool=$(installer) || exit
+      say "installing the $1 environment into $prefix (once)"
+      rm -rf "$prefix"
+      echo "$2" >"$prefix.yml"
+      MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$scorch_home/mamba} \
+        "$tool" env create --yes --prefix "$prefix" --file "$prefix.yml" </dev/null >"$prefix.log" 2>&1 || {
+        tail -n 30 "$prefix.log" >&2
+        die "could not install the $1 environment; check the network and the free disk space, then run this again"
+      }
+      touch "$prefix/.complete"
+    ) 9>"$scorch_home/envs/.lock" || return
+  fi
+  echo "$prefix"
+}
+
+# Prints the folder of the environment that Scorch is built in.
+build_environment() {
+  [[ $(uname -s) == Linux ]] || die "the scripts support Linux only; elsewhere use the Dockerfile"
+  local variant=${SCORCH_VARIANT:-} packages
+  if [[ -z $variant ]]; then
+    if [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so ]]; then variant=cuda; else variant=cpu; fi
+  fi
+  case $variant-$(uname -m) in
+    cpu-x86_64) packages=('libtorch=*=cpu_mkl*') ;;
+    cpu-*) packages=('libtorch=*=cpu*') ;;
+    cuda-*) packages=('libtorch=*=cuda*' cuda-nvcc cuda-libraries-dev cuda-nvtx-dev) ;;
+    *) die "SCORCH_VARIANT is '$variant'; set it to cpu or cuda" ;;
+  esac
+  environment "$variant" "$(cat "$root/environment.yml" && printf '  - %s\n' "${packages[@]}")"
+}
+
+# Sets $prefix to the build environment and puts its tools first on the PATH.
+use_build_environment() {
+  prefix=$(build_environment) || exit
+  export PATH=$prefix/bin:$PATH
+  export CCACHE_DIR=$scorch_home/ccache CCACHE_BASEDIR=$root
+}
+
+# Configures the build folder, unless it is already configured for this checkout and environment.
+configure() {
+  local stamp=$build/.environment
+  [[ -e $stamp && $(<"$stamp") == "$root $prefix" ]] && return
+  say "configuring $build"
+  cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=ERROR \
+    -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DSCORCH_BUILD_TESTS=ON >&2
+  echo "$root $prefix" >"$stamp"
+}
+
+# build_targets TARGET...: brings them up to date, silently if they already are. Several processes may
+# call this at once.
+build_targets() {
+  use_build_environment
+  mkdir -p "$build"
+  {
+    flock 9
+    configure
+    ninja -C "$build" -j "$(nproc)" "$@" | sed -u '/^ninja: \(Entering\|no work\)/d; /Re-checking globbed/d' >&2
+  } 9>"$build/.lock"
+}

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace scorch {
+
+namespace fs = std::filesystem;
+
+/// A file that appears whole or not at all: it is written beside its destination, and `commit` flushes
+/// it to the disk and renames it. Missing folders are created.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+  /// Deletes what killed writers left in `folder`. The caller must be the folder's only writer.
+  static void remove_leftovers(const fs::path& folder);
+
+ private:
+  fs::path path_;
+  fs::path partial_;
+  int descriptor_ = -1;
+};
+
+void write_file(const fs::path& path, std::string_view bytes);
+
+/// The bytes of a file, mapped read-only. Copies share the mapping.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path);
+
+  std::string_view bytes() const { return {data_.get(), size_}; }
+
+ private:
+  std::shared_ptr<const char> data_;
+  size_t size_ = 0;
+};
+
+}  // namespace scorch

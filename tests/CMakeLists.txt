@@ -1,0 +1,28 @@
+# Each folder of *_test.cpp files is one test program, test_FOLDER, that mirrors src/FOLDER.
+find_package(GTest REQUIRED)
+add_custom_target(tests)
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+
+foreach(folder IN LISTS folders)
+  set(sources ${test_sources})
+  list(FILTER sources INCLUDE REGEX "^${folder}/")
+  add_executable(test_${folder} EXCLUDE_FROM_ALL ${sources})
+  set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON)
+  target_include_directories(test_${folder} PRIVATE .)
+  target_compile_options(test_${folder} PRIVATE -fno-inline) # halves the compile time
+  target_link_libraries(test_${folder} PRIVATE scorch_settings GTest::gmock_main)
+  if(folder MATCHES "^(image|data|run|eval|cli)$")
+    target_link_libraries(test_${folder} PRIVATE scorch_app)
+  else()
+    target_link_libraries(test_${folder} PRIVATE scorch)
+  endif()
+  add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_dependencies(tests test_${folder})
+endforeach()
+
+if(TARGET test_cli)
+  add_dependencies(test_cli scorch_program)
+endif()
