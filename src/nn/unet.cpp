@@ -1,0 +1,145 @@
+#include "nn/unet.hpp"
+
+#include <ATen/ATen.h>
+
+namespace scorch {
+namespace {
+
+template <class T>
+T pop(std::vector<T>& stack) {
+  T top = std::move(stack.back());
+  stack.pop_back();
+  return top;
+}
+
+}  // namespace
+
+UNet::UNet(const NetworkConfig& config, const NetworkShape& shape, at::Device device)
+    : Network(device), config_(config), embedding_(weights, config, shape, device) {
+  const std::vector<int64_t>& widths = *config.widths;
+  const int64_t channels = shape.sample[0];
+  conv_in_ = weights.conv("conv_in", channels + (shape.condition.size() == 3 ? shape.condition[0] : 0),
+                          widths.front(), Role::kEdge);
+  std::vector<int64_t> skip_widths{widths.front()};
+  build_down(skip_widths);
+  if (config.middle) {
+    const int64_t groups = config.middle_attention_groups.value_or(*config.groups);
+    middle_.push_back(make_stage("mid_block", 0, widths.back(), widths.back(),
+                                 config.middle_attention ? std::optional(groups) : std::nullopt));
+    middle_.push_back(make_stage("mid_block", 1, widths.back(), widths.back(), std::nullopt));
+  }
+  build_up(skip_widths);
+  norm_out_ = weights.norm("conv_norm_out", widths.front(), *config.groups, config.norm_epsilon);
+  conv_out_ = weights.conv("conv_out", widths.front(), channels * shape.outputs, Role::kEdge, 0.1);
+}
+
+UNet::Stage UNet::make_stage(const std::string& floor, size_t index, int64_t in, int64_t out,
+                             std::optional<int64_t> attention_groups) {
+  Stage stage{ResidualBlock(weights, fmt::format("{}.resnets.{}", floor, index), config_, in, out)};
+  if (attention_groups) {
+    stage.attention.emplace(weights, fmt::format("{}.attentions.{}", floor, index), config_, out,
+                            *attention_groups);
+  }
+  return stage;
+}
+
+void UNet::build_down(std::vector<int64_t>& skip_widths) {
+  const std::vector<int64_t>& widths = *config_.widths;
+  for (size_t level = 0; level < widths.size(); ++level) {
+    const std::string name = fmt::format("down_blocks.{}", level);
+    const int64_t width = widths[level];
+    const bool attends = std::ranges::count(config_.attention, level) > 0;
+    Floor& floor = down_.emplace_back();
+    for (int64_t i = 0; i < config_.blocks; ++i) {
+      floor.stages.push_back(
+          make_stage(name, i, skip_widths.back(), width, attends ? config_.groups : std::nullopt));
+      skip_widths.push_back(width);
+    }
+    if (level + 1 == widths.size()) break;
+    if (attends && config_.downsample == Resampler::kResidual) {
+      floor.resize = ResidualBlock(weights, name + ".downsamplers.0", config_, width, width,
+                                   ResidualBlock::Resize::kHalve);
+    } else {
+      floor.resize = weights.conv(name + ".downsamplers.0.conv", width, width);
+    }
+    skip_widths.push_back(width);
+  }
+}
+
+void UNet::build_up(std::vector<int64_t>& skip_widths) {
+  const std::vector<int64_t>& widths = *config_.widths;
+  int64_t in = widths.back();
+  for (size_t level = widths.size(); level-- > 0;) {
+    const std::string name = fmt::format("up_blocks.{}", up_.size());
+    const int64_t width = widths[level];
+    const bool attends = std::ranges::count(config_.up_attention.value_or(config_.attention), level) > 0;
+    Floor& floor = up_.emplace_back();
+    for (int64_t i = 0; i <= config_.blocks; ++i) {
+      floor.stages.push_back(make_stage(name, i, std::exchange(in, width) + pop(skip_widths), width,
+                                        attends ? config_.groups : std::nullopt));
+    }
+    if (level == 0) break;
+    if (attends && config_.upsample == Resampler::kResidual) {
+      floor.resize = ResidualBlock(weights, name + ".upsamplers.0", config_, width, width,
+                                   ResidualBlock::Resize::kDouble);
+    } else {
+      floor.resize = weights.conv(name + ".upsamplers.0.conv", width, width);
+    }
+  }
+}
+
+at::Tensor UNet::Stage::operator()(const ops::Channels& x, const BlockContext& context) const {
+  const at::Tensor y = residual(x, context);
+  return attention ? (*attention)(y) : y;
+}
+
+/// The sample and an image condition as [N, H, W, C], with zeros below and right so that every halving is
+/// exact.
+at::Tensor UNet::padded_input(const NetworkInput& input) const {
+  at::Tensor x = input.condition.defined() && input.condition.dim() == 4
+                     ? at::cat({input.x, input.condition}, 1)
+                     : input.x;
+  if (config_.center_input) x = 2 * x - 1;
+  const int64_t multiple = int64_t{1} << (down_.size() - 1);
+  const auto missing = [&](int64_t size) { return (multiple - size % multiple) % multiple; };
+  if (missing(x.size(2)) + missing(x.size(3)) > 0)
+    x = at::constant_pad_nd(x, {0, missing(x.size(3)), 0, missing(x.size(2))});
+  return x.permute({0, 2, 3, 1});
+}
+
+at::Tensor UNet::forward(const NetworkInput& input) const {
+  const BlockContext context{activate(embedding_(input), config_.activation), input.dropout};
+  const auto resized = [&](const Floor& floor, const at::Tensor& x, ops::Resample resample) {
+    const auto* conv = std::get_if<ops::Affine>(&floor.resize);
+    return conv ? ops::conv3x3({x}, *conv, {.resample = resample})
+                : std::get<ResidualBlock>(floor.resize)({x}, context);
+  };
+
+  std::vector<at::Tensor> skips{ops::conv3x3({padded_input(input)}, conv_in_)};
+  const auto halving = config_.downsample_padding == 1 ? ops::Resample::kDownEven : ops::Resample::kDownOdd;
+  for (const Floor& floor : down_) {
+    for (const Stage& stage : floor.stages) skips.push_back(stage({skips.back()}, context));
+    if (&floor != &down_.back()) skips.push_back(resized(floor, skips.back(), halving));
+  }
+
+  at::Tensor h = skips.back();
+  const auto scaled = [&](const at::Tensor& x) {
+    return config_.middle_scale == 1 ? x : x / config_.middle_scale;
+  };
+  for (const Stage& stage : middle_) {
+    h = scaled(stage.residual({h}, context));
+    if (stage.attention) h = scaled((*stage.attention)(h));
+  }
+
+  for (const Floor& floor : up_) {
+    for (const Stage& stage : floor.stages) h = stage({h, pop(skips)}, context);
+    if (&floor != &up_.back()) h = resized(floor, h, ops::Resample::kUp);
+  }
+
+  h = activated_conv({h}, norm_out_, config_.activation, conv_out_).permute({0, 3, 1, 2});
+  h = h.narrow(2, 0, input.x.size(2)).narrow(3, 0, input.x.size(3)).contiguous();
+  // Networks with Fourier features take sigma as their label, and their output is divided by it.
+  return config_.time_features == TimeFeatures::kFourier ? h / input.time.view({-1, 1, 1, 1}) : h;
+}
+
+}  // namespace scorch

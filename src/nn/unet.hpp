@@ -1,0 +1,48 @@
+#pragma once
+
+#include <variant>
+
+#include "nn/blocks.hpp"
+#include "nn/embedding.hpp"
+
+namespace scorch {
+
+/// DDPM's U-Net, with the arithmetic and weight names of diffusers' UNet2DModel. Beyond that it takes
+/// images of any size, and a vector or an image as its condition.
+class UNet final : public Network {
+ public:
+  UNet(const NetworkConfig& config, const NetworkShape& shape, at::Device device);
+
+  at::Tensor forward(const NetworkInput& input) const override;
+
+ private:
+  struct Stage {
+    ResidualBlock residual;
+    std::optional<AttentionBlock> attention;
+
+    at::Tensor operator()(const ops::Channels& x, const BlockContext& context) const;
+  };
+
+  /// All that works at one resolution on the way down or up, and the change to the next resolution.
+  struct Floor {
+    std::vector<Stage> stages;
+    std::variant<std::monostate, ops::Affine, ResidualBlock> resize;
+  };
+
+  Stage make_stage(const std::string& floor, size_t index, int64_t in, int64_t out,
+                   std::optional<int64_t> attention_groups);
+  void build_down(std::vector<int64_t>& skip_widths);
+  void build_up(std::vector<int64_t>& skip_widths);
+  at::Tensor padded_input(const NetworkInput& input) const;
+
+  NetworkConfig config_;
+  Embedding embedding_;
+  ops::Affine conv_in_;
+  std::vector<Floor> down_;
+  std::vector<Stage> middle_;
+  std::vector<Floor> up_;
+  ops::Norm norm_out_;
+  ops::Affine conv_out_;
+};
+
+}  // namespace scorch
