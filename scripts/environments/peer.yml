@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python >=3.12,<3.13
+  - python >=3.12,<3.14
   - pytorch >=2.14,<2.15
   - pytorch=*=cpu*
   - diffusers >=0.35
