@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+
+#include "data/config.hpp"
+#include "io/data_format.hpp"
+
+namespace scorch {
+
+/// Whether cells may be empty (NaN, in an array). They are then NaN in `Batch::x`.
+enum class Blanks { kRefused, kAllowed };
+
+/// Examples from a folder of images, one image, a table, or an NPY, IDX or CIFAR-10 file. Opening checks
+/// all of the data, so nothing fails later. Copies share the data; every method is const and thread-safe.
+class Dataset {
+ public:
+  /// For training: settles and measures the format, and sets the held-out part aside.
+  explicit Dataset(const DataConfig& config);
+
+  /// For a trained model (--data): every example, in order, resized and scaled to `format`. Labels and
+  /// conditions are filled in where `path` holds them too (class subfolders, a table's other columns).
+  static Dataset samples(const fs::path& path, const DataFormat& format, Blanks blanks = Blanks::kRefused);
+  /// For --condition: batches have `condition`, labels where `path` holds them, and no `x`.
+  static Dataset conditions(const fs::path& path, const DataFormat& format);
+  /// For --mask: `x` has the samples' shape, and is 1 where the file is white or above a half, else 0.
+  static Dataset masks(const fs::path& path, const DataFormat& format);
+
+  const DataFormat& format() const;
+  /// Examples in this set, without the held-out ones. At least 1, except in an empty `held_out()`.
+  int64_t size() const;
+  /// The examples that training never sees. Which they are depends on the data alone, not on the seed.
+  Dataset held_out() const;
+
+  /// Examples [first, first + count) in order, never flipped. Positions past the end start again from 0.
+  Batch rows(int64_t first, int64_t count) const;
+  /// The examples at these positions (int64 [N]), never flipped.
+  Batch rows(const at::Tensor& positions) const;
+  /// Positions [first, first + count) of an endless stream in which each epoch is a new shuffle, with
+  /// flips if the config asks for them. A pure function of its arguments.
+  Batch training_batch(uint64_t seed, int64_t first, int64_t count) const;
+
+  /// The example's file, relative to its folder; empty for the rows of an array or a table.
+  std::string name(int64_t position) const;
+  /// A hash of the values, labels and conditions, held-out ones included. It does not depend on where the
+  /// files are, and is computed when asked for.
+  std::string digest() const;
+  /// Lines for `scorch info`.
+  std::string description() const;
+
+ private:
+  struct Contents;
+  explicit Dataset(std::shared_ptr<const Contents> contents);
+
+  std::shared_ptr<const Contents> contents_;
+  at::Tensor members_;  // int64: which of the stored examples belong to this set
+  at::Tensor others_;   // the held-out ones
+};
+
+}  // namespace scorch
