@@ -53,6 +53,7 @@ if(SCORCH_BUILD_PROGRAM)
   set_target_properties(scorch_program PROPERTIES OUTPUT_NAME scorch)
   target_link_libraries(scorch_program PRIVATE scorch_app)
   scorch_add_folder(scorch_program cli LINK CLI11::CLI11)
+  set_source_files_properties(src/cli/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 if(SCORCH_BUILD_TESTS)
