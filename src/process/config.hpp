@@ -1,0 +1,56 @@
+#pragma once
+
+#include "process/curve.hpp"
+
+namespace scorch {
+
+enum class ProcessType { kVp, kSubVp, kVe, kEdm, kFlow, kLinear, kDiscrete };
+
+/// The last two are for `discrete` only. diffusers' spellings are accepted.
+enum class BetaSchedule { kLinear, kCosine, kScaledLinear, kSigmoid };
+
+Names<ProcessType> names(ProcessType);
+Names<BetaSchedule> names(BetaSchedule);
+
+/// How large the data is, in model scale.
+struct DataScale {
+  double deviation = 0.5;  ///< root mean square of a coordinate
+  double diameter = 0;     ///< the greatest distance between two samples; 0 if unknown
+  double detail = 0;       ///< the width of the narrowest feature; 0 if unknown
+};
+
+/// The "process" section.
+struct ProcessConfig {
+  ProcessType type = ProcessType::kVp;
+  std::optional<double> t_min;
+  std::optional<double> t_max;
+
+  BetaSchedule schedule = BetaSchedule::kLinear;
+  double beta_min = 0.1;
+  double beta_max = 20;
+
+  std::optional<double> sigma_min;
+  std::optional<double> sigma_max;
+
+  std::variant<double, Curve, CoefficientMatrix> drift = 0.0;  ///< F
+  Coefficient forcing = 0.0;                                   ///< u
+  Coefficient diffusion = 1.0;                                 ///< g
+
+  int64_t steps = 1000;
+  double beta_start = 1e-4;
+  double beta_end = 0.02;
+  std::vector<double> betas;  ///< replaces `steps` and the schedule
+  bool zero_terminal_snr = false;
+
+  void describe(Fields& fields);
+  void validate(const Place& place) const;
+
+  /// With the range of times and noise levels that suits the data, where none was given. Store this one.
+  ProcessConfig settled(const DataScale& data) const;
+
+  bool has_matrix_drift() const {
+    return type == ProcessType::kLinear && std::holds_alternative<CoefficientMatrix>(drift);
+  }
+};
+
+}  // namespace scorch

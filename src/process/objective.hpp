@@ -1,0 +1,58 @@
+// What denoising score matching leaves open: how often each level is drawn, and how much it counts. For
+// example i, with u uniform on (0, 1):
+//
+//   level = times.at(u);  head = make_head(prediction, level, process.deviation());
+//   output = network(head.input_scale * (level.alpha * x0 + level.sigma * eps), level.label);
+//   loss = loss_weight(config, head, level, process.deviation()) * mean((output - head.a * x0 - head.b *
+//   eps)^2);
+#pragma once
+
+#include "process/head.hpp"
+
+namespace scorch {
+
+enum class WeightType { kTarget, kSigmaSquared, kLikelihood, kEdm, kMinSnr };
+enum class TimeType { kLogNormal, kLogSnr, kUniform, kLogitNormal };
+
+Names<WeightType> names(WeightType);
+Names<TimeType> names(TimeType);
+
+struct WeightConfig {
+  WeightType type = WeightType::kTarget;
+  double gamma = 5;
+
+  void describe(Fields& fields);
+};
+
+/// The factor of the squared error of the network's output.
+double loss_weight(const WeightConfig& config, const Head& head, const Level& level, double deviation);
+
+struct TimeConfig {
+  std::optional<TimeType> type;
+  std::optional<double> mean;
+  std::optional<double> deviation;
+
+  void describe(Fields& fields);
+
+  TimeConfig settled(Prediction prediction) const;
+};
+
+/// The levels that training draws, all within the process's range; on a table of betas, its entries.
+class TimeDistribution {
+ public:
+  /// `config` must be settled.
+  TimeDistribution(const TimeConfig& config, ProcessPtr process);
+
+  /// The level at `fraction` of the distribution, in (0, 1). Noise rises with it, so it can be stratified.
+  Level at(double fraction) const;
+
+ private:
+  double time_at(double fraction) const;
+
+  TimeConfig config_;
+  ProcessPtr process_;
+  double least_log_noise_;
+  double most_log_noise_;
+};
+
+}  // namespace scorch

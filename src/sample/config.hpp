@@ -1,0 +1,65 @@
+#pragma once
+
+#include "process/grid.hpp"
+
+namespace scorch {
+
+enum class SamplerType {
+  kEulerMaruyama,
+  kDdpm,
+  kDdim,
+  kLangevin,
+  kPredictorCorrector,
+  kEuler,
+  kHeun,
+  kRk4,
+  kRk45,
+  kDpmSolver,
+  kDpmSolverPp,
+  kDpmSolverPpSde,
+  kUnipc,
+  kIpndm,
+};
+
+/// DDPM's variance. diffusers' spellings (fixed_small, fixed_large, learned, learned_range) are accepted.
+enum class Variance { kPosterior, kBeta, kLearned, kLearnedRange };
+
+Names<SamplerType> names(SamplerType);
+Names<Variance> names(Variance);
+
+/// The "sampler" section. Store it unsettled: then another `type` brings its own defaults. A sampler ignores
+/// the keys of the others.
+struct SamplerConfig {
+  SamplerType type = SamplerType::kUnipc;
+  std::optional<int64_t> steps;
+  std::optional<Spacing> grid;
+  std::optional<int64_t> order;
+  bool denoise = true;  ///< diffusers' set_alpha_to_one, and final_sigmas_type "zero"
+  double rho = 7;
+  int64_t steps_offset = 0;
+
+  double eta = 0;
+  Variance variance = Variance::kPosterior;
+  bool lower_order_final = true;
+  double churn = 0;
+  double churn_min = 0.05;
+  double churn_max = 50;
+  double churn_noise = 1;
+  std::optional<int64_t> langevin_steps;
+  std::optional<double> snr;
+  double tolerance = 1e-4;
+
+  std::optional<double> clip;       ///< 0 for none; null for 1 on bounded data and none on other data
+  std::optional<double> threshold;  ///< diffusers' dynamic_thresholding_ratio, if thresholding is on
+  double threshold_max = 1;         ///< diffusers' sample_max_value
+
+  void describe(Fields& fields);
+
+  /// With the type's own defaults, where none were given. Images are `bounded` to [-1, 1].
+  SamplerConfig settled(bool bounded) const;
+
+  /// Whether the sample depends on the starting noise alone.
+  bool deterministic() const;
+};
+
+}  // namespace scorch

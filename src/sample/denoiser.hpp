@@ -1,0 +1,69 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/SmallVector.h>
+
+#include <functional>
+#include <span>
+
+#include "process/head.hpp"
+
+namespace scorch {
+
+/// One level for the whole batch, or one for each sample.
+using Levels = std::span<const Level>;
+
+/// What a denoiser says of x0 and eps. It keeps the network's raw output, so that a step can fold the
+/// conversion into its own coefficients.
+struct Estimate {
+  at::Tensor x;                     ///< [N, ...], the denoiser's input
+  at::Tensor output;                ///< a x0 + b eps
+  c10::SmallVector<Head, 1> heads;  ///< one for each level
+  at::Tensor variance;              ///< the network's variance output, if it has one
+
+  at::Tensor x0() const;
+  at::Tensor eps() const;
+
+  /// of_x x + of_output output, with the coefficients that `choose` gives for each head.
+  at::Tensor blend(const std::function<Blend(const Head&)>& choose) const;
+};
+
+/// Estimates x0 and eps from x = alpha x0 + sigma eps. Calls change nothing, and pass gradients to x.
+class Denoiser {
+ public:
+  virtual ~Denoiser() = default;
+
+  virtual Estimate estimate(const at::Tensor& x, Levels levels) const = 0;
+
+  /// The network calls that one estimate costs.
+  virtual int64_t cost() const { return 1; }
+
+  Estimate operator()(const at::Tensor& x, const Level& level) const { return estimate(x, {&level, 1}); }
+};
+
+using DenoiserPtr = std::shared_ptr<const Denoiser>;
+
+/// Takes x [N, C, ...] and times, [1] or [N], of x's type. Gives a new tensor, shaped like x or, with a
+/// learned variance after the prediction, [N, 2C, ...].
+using Predictor = std::function<at::Tensor(const at::Tensor& x, const at::Tensor& time)>;
+
+DenoiserPtr network_denoiser(Predictor predictor, const Process& process, Prediction prediction,
+                             Convention convention = Convention::kScaled);
+
+/// Classifier-free guidance: unconditional + weight (conditional - unconditional). At weights 1 and 0 only
+/// one of them is called.
+DenoiserPtr guided(DenoiserPtr conditional, DenoiserPtr unconditional, double weight);
+
+/// Limits on x0; eps follows the limited x0. `Sampler` applies these itself, from its config.
+struct Clipping {
+  double range = 0;                ///< x0 is clamped to [-range, range]; 0 for no limit
+  std::optional<double> quantile;  ///< dynamic thresholding (Saharia et al., 2022), in place of the clamp
+  double most = 1;                 ///< the greatest dynamic threshold
+};
+
+Estimate clip(Estimate estimate, const Clipping& clipping);
+
+/// `values` as a tensor [N or 1, 1, ...] that broadcasts over the samples of `like`.
+at::Tensor per_sample(std::span<const double> values, const at::Tensor& like);
+
+}  // namespace scorch
