@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/model.hpp"
+
+namespace scorch {
+
+/// Samples `run.first` to `run.first + count`.
+struct Generation {
+  int64_t count = 1;
+  std::optional<int64_t> batch;  ///< unset: the model's default
+  at::Tensor noise;              ///< [count, ...], standard normal; undefined: drawn from the seed
+  Conditioning conditioning;     ///< [count, ...]; undefined labels: the model's `spread_labels`
+  double guidance = 1;
+  RunOptions run;  ///< its progress counts the steps of all batches together
+};
+
+/// All of the samples, in model scale and on the model's device; `network_calls` is for one sample, at most.
+/// `x` is undefined if the run was stopped.
+Samples generate(const Model& model, const Sampler& sampler, const Generation& request);
+
+}  // namespace scorch
