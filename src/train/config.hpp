@@ -1,0 +1,77 @@
+#pragma once
+
+#include "process/objective.hpp"
+
+namespace scorch {
+
+enum class OptimizerType { kMuon, kAdamW };
+enum class ScheduleType { kLinear, kCosine, kInverseRoot, kConstant };
+enum class AverageType { kPower, kExponential, kNone };
+
+Names<OptimizerType> names(OptimizerType);
+Names<ScheduleType> names(ScheduleType);
+Names<AverageType> names(AverageType);
+
+struct OptimizerConfig {
+  OptimizerType type = OptimizerType::kMuon;
+  std::optional<double> rate;
+  double weight_decay = 0;
+  double momentum = 0.95;
+  double beta1 = 0.9;
+  double beta2 = 0.99;
+  double epsilon = 1e-8;
+
+  void describe(Fields& fields);
+};
+
+struct ScheduleConfig {
+  ScheduleType type = ScheduleType::kLinear;
+  int64_t warmup = 40;
+  double decay = 0.6;
+  int64_t hold = 1000;
+
+  void describe(Fields& fields);
+
+  /// The share of the full rate that step number `step` (from 0) of `steps` takes. Always above 0.
+  double factor(int64_t step, int64_t steps) const;
+};
+
+struct AverageConfig {
+  AverageType type = AverageType::kPower;
+  double exponent = 16;
+  double decay = 0.9999;
+
+  void describe(Fields& fields);
+
+  /// How far update number `count` (from 1) moves the average to the weights. The first moves it all the way.
+  double rate(int64_t count) const;
+};
+
+/// What the defaults of training depend on.
+struct TrainingJob {
+  std::vector<int64_t> sample_shape;  ///< [C, H, W] or [D]
+  int64_t weights = 0;                ///< how many numbers are trained
+  Prediction prediction = Prediction::kEdm;
+  bool fine_tuning = false;
+};
+
+/// How the weights are fitted: the keys of the "train" section that need no run folder.
+struct TrainConfig {
+  std::optional<int64_t> steps;
+  std::optional<int64_t> batch;
+  std::optional<int64_t> micro_batch;
+  OptimizerConfig optimizer;
+  ScheduleConfig schedule;
+  double clip = 1;
+  AverageConfig average;
+  WeightConfig weight;
+  TimeConfig times;
+  double drop_condition = 0.1;
+
+  void describe(Fields& fields);
+
+  /// With steps, batch, rate and times that suit `job`, where none were given.
+  TrainConfig settled(const TrainingJob& job) const;
+};
+
+}  // namespace scorch

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+
+#include "io/data_format.hpp"
+#include "nn/network.hpp"
+#include "train/gradient_sum.hpp"
+#include "train/loss.hpp"
+#include "train/optimizer.hpp"
+
+namespace scorch {
+
+/// A network as the trainer sees it.
+struct Trainee {
+  /// `hidden` is bool [N], true where an example's class and condition are to be withheld; it is undefined
+  /// where there are none to withhold.
+  std::function<at::Tensor(NetworkInput input, const at::Tensor& hidden)> forward;
+  /// Contiguous float32 leaves. Muon takes those of Role::kMatrix, with their outputs along the last axis.
+  std::vector<Parameter> parameters;
+  ProcessPtr process;
+  Prediction prediction = Prediction::kEdm;
+  Convention convention = Convention::kScaled;
+};
+
+struct StepReport {
+  double loss = 0;
+  double gradient_norm = 0;  ///< before clipping
+  double rate = 0;
+  bool skipped = false;  ///< the loss or the gradient was not finite, and nothing was changed
+};
+
+struct StepCounts {
+  int64_t steps = 0;
+  int64_t updates = 0;  ///< steps that were not skipped
+  int64_t skipped_in_a_row = 0;
+
+  void describe(Fields& fields);
+};
+
+/// Fits a network's weights, in place, one step at a time. Every random number is a function of the seed,
+/// the step and the example's position in the whole batch, so neither micro-batches nor ranks change it.
+class Trainer {
+ public:
+  static constexpr int64_t kMaxSkippedInARow = 10;
+
+  /// `config` must be settled. Until the trainer is destroyed, the weights require gradients.
+  Trainer(Trainee trainee, const TrainConfig& config, uint64_t seed, Ranks& ranks = single_process());
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+
+  /// One optimiser step. Alone, `batch` may have any size and lie on any device. Among several ranks it is
+  /// rows `ranks.share(config.batch)` of the whole batch, and may be empty. Fails once too many steps in a
+  /// row were skipped.
+  StepReport step(const Batch& batch);
+
+  /// The mean loss of the weights as they are, without dropout, on noise that is the same at every call.
+  double measure(const Batch& batch) const;
+
+  /// Exchanges the weights and their averages: call it once when training is over, or twice, around a look
+  /// at the averaged network.
+  void swap_averages() { optimizer_.swap_averages(); }
+
+  const StepCounts& counts() const { return counts_; }
+
+  /// The tensors themselves, by name: "weight/NAME" and the optimiser's. With `counts`, all that changes.
+  NamedTensors state() const;
+  /// Refuses tensors that are missing, unknown or of another shape.
+  void restore(const NamedTensors& state, const StepCounts& counts);
+
+ private:
+  /// Makes weights require gradients for as long as it lives.
+  struct Unfrozen {
+    explicit Unfrozen(const std::vector<Parameter>& parameters);
+    Unfrozen(const Unfrozen&) = delete;
+    Unfrozen& operator=(const Unfrozen&) = delete;
+    ~Unfrozen();
+
+    std::vector<Parameter> trained;
+    std::vector<at::Tensor> weights;
+    std::vector<at::Tensor> frozen_before;
+  };
+
+  /// Runs the network over `batch`, which starts at position `first` of `total` examples, in micro-batches.
+  using Visitor = std::function<void(const at::Tensor& output, const NoisedBatch::Loss& loss, bool last)>;
+  void run_passes(const Batch& batch, int64_t first, int64_t total, bool training,
+                  const Visitor& visit) const;
+
+  Trainee trainee_;
+  TrainConfig config_;
+  uint64_t seed_;
+  Ranks& ranks_;
+  Objective objective_;
+  TimeDistribution times_;
+  Unfrozen unfrozen_;
+  Optimizer optimizer_;
+  GradientSum gradient_sum_;
+  StepCounts counts_;
+};
+
+/// How many numbers training changes.
+int64_t trained_count(const std::vector<Parameter>& parameters);
+
+}  // namespace scorch
