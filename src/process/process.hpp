@@ -21,6 +21,9 @@ class Process {
   double t_min() const { return t_min_; }
   double t_max() const { return t_max_; }
 
+  /// sigma / alpha at t_max; 1000 deviations of the data if no signal is left there.
+  double greatest_finite_noise() const;
+
   /// The data's deviation, d.
   double deviation() const { return deviation_; }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ops/philox.hpp"
 #include "sample/denoiser.hpp"
 
 namespace scorch {
@@ -22,6 +21,8 @@ class GaussianMixture final : public Denoiser {
   at::Tensor draw(uint64_t seed, int64_t first, int64_t count) const;
 
   int64_t dimension() const { return means_.size(1); }
+
+  at::Tensor mean() const;  ///< float64 [D]
 
   /// For `make_process`.
   DataScale scale() const;

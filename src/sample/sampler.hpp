@@ -12,6 +12,8 @@ struct RunOptions {
   uint64_t seed = 0;
   int64_t first = 0;  ///< the index of the batch's first sample
 
+  std::function<at::Tensor(int64_t k)> step_noise;  ///< if set, gives the k-th noise instead
+
   std::function<void(int64_t done, int64_t steps)> progress;             ///< called after each step
   std::function<void(const Level& level, const at::Tensor& x)> observe;  ///< sees x_t at every level
   std::stop_token stop;  ///< looked at before each network call
@@ -46,6 +48,8 @@ class Sampler {
   const SamplerConfig& config() const { return config_; }  ///< settled
   const std::vector<Level>& levels() const { return levels_; }
   int64_t steps() const { return std::ssize(levels_) - 1; }
+  const Process& process() const { return *process_; }
+  Clipping clipping() const;
 
  private:
   Samples run(const Denoiser& denoiser, at::Tensor x, Levels levels, const RunOptions& options) const;

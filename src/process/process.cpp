@@ -1,0 +1,104 @@
+#include "process/process.hpp"
+
+#include "base/log.hpp"
+#include "process/kernels.hpp"
+
+namespace scorch {
+namespace {
+
+class KernelProcess : public Process {
+ public:
+  KernelProcess(const ProcessConfig& config, double t_min, double t_max, double deviation)
+      : Process(t_min, t_max, deviation), kernel_(make_kernel(config, t_max)) {}
+
+ private:
+  Level kernel(double t) const override { return kernel_(t); }
+
+  Kernel kernel_;
+};
+
+/// Keeps the habits of DDPM: the label is the index, and sampling starts from a standard normal.
+class TableProcess final : public KernelProcess {
+ public:
+  TableProcess(const ProcessConfig& config, int64_t size, double deviation)
+      : KernelProcess(config, 1.0 / size, 1, deviation), size_(size) {}
+
+  double prior_deviation(const Level& /*level*/) const override { return 1; }
+  int64_t table_size() const override { return size_; }
+
+ private:
+  double label(const Level& level) const override {
+    const double index = level.t * size_ - 1;
+    return std::abs(index - std::round(index)) < 1e-9 ? std::round(index) : index;
+  }
+
+  int64_t size_;
+};
+
+/// Solvers step in the noise level, so it must be finite and rise all the way.
+void check_noise_rises(const Process& process) {
+  constexpr int kChecks = 256;
+  double before = 0;
+  for (int i = 0; i <= kChecks; ++i) {
+    const Level level =
+        process.at(std::lerp(process.t_min(), process.t_max(), static_cast<double>(i) / kChecks));
+    require(level.noise() > before,
+            "process: the noise level sigma / alpha stops rising near t = {:.3g}; keep g away from 0, or "
+            "narrow the range of times",
+            level.t);
+    before = level.noise();
+  }
+  if (before < 5 * process.deviation()) {
+    logger().warn(
+        "process: the noise ends at only {:.2g} deviations of the data, so samples will be off; let it run "
+        "longer",
+        before / process.deviation());
+  }
+}
+
+}  // namespace
+
+Level Process::at(double t) const {
+  Level level = kernel(t);
+  level.t = t;
+  level.label = label(level);
+  return level;
+}
+
+Level Process::at_noise(double noise) const {
+  if (const Level least = at(t_min_); noise <= least.noise()) return least;
+  if (const Level most = at(t_max_); noise >= most.noise()) return most;
+  return at(time_of_noise([this](double t) { return kernel(t); }, noise, t_min_, t_max_));
+}
+
+double Process::greatest_finite_noise() const {
+  const Level last = at(t_max_);
+  return last.alpha > 0 ? last.noise() : 1000 * deviation_;
+}
+
+double Process::prior_deviation(const Level& level) const {
+  return std::hypot(level.alpha * deviation_, level.sigma);
+}
+
+double Process::label(const Level& level) const {
+  return std::clamp(500 + 50 * std::log(level.noise() / deviation_), 0.0, 1000.0);
+}
+
+ProcessPtr make_process(const ProcessConfig& config, const DataScale& data) {
+  require(data.deviation > 0 && std::isfinite(data.deviation),
+          "the data's deviation is {}, but it must be positive; check that the data varies", data.deviation);
+  const ProcessConfig settled = config.settled(data);
+  ProcessPtr process;
+  if (settled.type == ProcessType::kDiscrete) {
+    process = std::make_shared<TableProcess>(settled, std::ssize(beta_table(settled)), data.deviation);
+  } else if (settled.type == ProcessType::kEdm) {
+    process =
+        std::make_shared<KernelProcess>(settled, *settled.sigma_min, *settled.sigma_max, data.deviation);
+  } else {
+    process = std::make_shared<KernelProcess>(settled, *settled.t_min, *settled.t_max, data.deviation);
+  }
+  check_noise_rises(*process);
+  return process;
+}
+
+}  // namespace scorch

@@ -1,0 +1,94 @@
+#include "sample/config.hpp"
+
+#include "sample/methods.hpp"
+
+namespace scorch {
+
+Names<SamplerType> names(SamplerType) {
+  Names<SamplerType> all;
+  for (const Method& method : methods()) all.emplace_back(method.type, method.name);
+  all.emplace_back(SamplerType::kHeun, "pf-ode");
+  return all;
+}
+
+Names<Variance> names(Variance) {
+  using enum Variance;
+  return {{kPosterior, "posterior"},       {kBeta, "beta"},
+          {kLearned, "learned"},           {kLearnedRange, "learned-range"},
+          {kPosterior, "fixed_small"},     {kBeta, "fixed_large"},
+          {kLearnedRange, "learned_range"}};
+}
+
+void SamplerConfig::describe(Fields& fields) {
+  fields.add("type", type, "The solver. Each ignores the keys that are for others.");
+  fields.add("steps", steps, "Steps from noise to data, the last included. Unset: enough for the solver.")
+      .between(1, 1e6);
+  fields.add(
+      "grid", grid,
+      "How the steps are spaced, or their falling times, which overrule `steps`. Unset: the solver's own.");
+  fields
+      .add("order", order, "For multistep solvers: how many estimates a step uses. Unset: 2, or 3 for ipndm.")
+      .between(1, 4);
+  fields.add("denoise", denoise, "Whether the last step removes all the noise, rather than end at t_min.");
+  fields.add("rho", rho, "For the karras grid: steps are even in noise^(1 / rho).").between(0.1, 1000);
+  fields.add("steps_offset", steps_offset, "For the leading grid: added to every index.").at_least(0);
+  fields.add("eta", eta, "For ddim: 0 adds no noise, and 1 is ddpm.").between(0, 1);
+  fields.add(
+      "variance", variance,
+      "For ddpm: the variance of each step's noise. The learned ones need a network that predicts it.");
+  fields.add("lower_order_final", lower_order_final,
+             "For multistep solvers: whether a run of under 15 steps ends in lower orders.");
+  fields
+      .add("churn", churn,
+           "For euler, heun and rk4: each step first raises the noise by the part churn / steps.")
+      .at_least(0);
+  fields.add("churn_min", churn_min, "The least sigma / alpha with churn.").at_least(0);
+  fields.add("churn_max", churn_max, "The greatest sigma / alpha with churn.").at_least(0);
+  fields.add("churn_noise", churn_noise, "The factor of the noise that churn adds.").between(0, 2);
+  fields
+      .add("langevin_steps", langevin_steps,
+           "Langevin steps at each level. Unset: 10 for langevin, 1 for predictor-corrector.")
+      .between(1, 1e6);
+  fields
+      .add("snr", snr,
+           "A Langevin step's size is (2 snr sigma)^2. Unset: 0.25 for langevin, 0.16 for "
+           "predictor-corrector.")
+      .above(0)
+      .below(1);
+  fields.add("tolerance", tolerance, "For rk45: the error allowed in each step, relative to the spread of x.")
+      .between(1e-12, 1);
+  fields
+      .add("clip", clip,
+           "Estimates of the data are clamped to [-clip, clip]; 0 for none. Unset: 1 for images, 0 for "
+           "vectors.")
+      .at_least(0);
+  fields
+      .add("threshold", threshold,
+           "In place of `clip`: each estimate is clamped to this quantile of its magnitudes, and divided by "
+           "it.")
+      .between(0, 1);
+  fields.add("threshold_max", threshold_max, "That quantile is kept between 1 and this.").at_least(1);
+}
+
+SamplerConfig SamplerConfig::settled(bool bounded) const {
+  const Method& method = method_of(type);
+  const bool annealed = type == SamplerType::kLangevin;
+  SamplerConfig config = *this;
+  config.steps = steps.value_or(method.steps);
+  config.grid = grid.value_or(method.grid);
+  config.order = method.family == Family::kMultistep ? order.value_or(method.order) : method.order;
+  require(*config.order <= method.most_order, "sampler.order: {} has orders 1 to {}; choose one of those",
+          method.name, method.most_order);
+  config.langevin_steps = langevin_steps.value_or(annealed ? 10 : 1);
+  config.snr = snr.value_or(annealed ? 0.25 : 0.16);
+  config.clip = clip.value_or(bounded ? 1 : 0);
+  return config;
+}
+
+bool SamplerConfig::deterministic() const {
+  const Method& method = method_of(type);
+  return !method.stochastic && !(type == SamplerType::kDdim && eta > 0) &&
+         !(method.family == Family::kRungeKutta && churn > 0);
+}
+
+}  // namespace scorch

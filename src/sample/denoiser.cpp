@@ -1,0 +1,139 @@
+#include "sample/denoiser.hpp"
+
+#include <ATen/ATen.h>
+
+#include "sample/combine.hpp"
+
+namespace scorch {
+namespace {
+
+class NetworkDenoiser final : public Denoiser {
+ public:
+  NetworkDenoiser(Predictor predictor, double deviation, Prediction prediction, Convention convention)
+      : predictor_(std::move(predictor)),
+        deviation_(deviation),
+        prediction_(prediction),
+        convention_(convention) {}
+
+  Estimate estimate(const at::Tensor& x, Levels levels) const override {
+    const bool plain = convention_ == Convention::kPlain;
+    Estimate estimate{.x = x};
+    c10::SmallVector<double, 1> times;
+    c10::SmallVector<double, 1> scales;
+    c10::SmallVector<double, 1> offsets;
+    for (const Level& level : levels) {
+      estimate.heads.push_back(make_head(prediction_, level, deviation_, convention_));
+      times.push_back(plain ? level.t : level.label);
+      scales.push_back(estimate.heads.back().input_scale);
+      offsets.push_back(level.offset);
+    }
+    at::Tensor input = x;
+    if (plain && std::ranges::any_of(offsets, std::identity())) input = input + per_sample(offsets, x);
+    estimate.output = levels.size() == 1
+                          ? predictor_(combine({{scales[0], input}}), at::full({1}, times[0], x.options()))
+                          : predictor_(input * per_sample(scales, x), per_sample(times, x).flatten());
+    split_variance(estimate);
+    return estimate;
+  }
+
+ private:
+  static void split_variance(Estimate& estimate) {
+    at::Tensor& output = estimate.output;
+    if (output.scalar_type() != estimate.x.scalar_type()) output = output.to(estimate.x.scalar_type());
+    if (output.sizes() == estimate.x.sizes()) return;
+    const int64_t channels = estimate.x.size(1);
+    std::vector<int64_t> doubled = estimate.x.sizes().vec();
+    doubled[1] *= 2;
+    require(output.sizes() == doubled,
+            "the network turned a batch shaped {} into one shaped {}; it must keep the shape",
+            estimate.x.sizes().vec(), output.sizes().vec());
+    estimate.variance = output.narrow(1, channels, channels);
+    output = output.narrow(1, 0, channels);
+  }
+
+  Predictor predictor_;
+  double deviation_;
+  Prediction prediction_;
+  Convention convention_;
+};
+
+Estimate with_x0(Estimate estimate, at::Tensor x0) {
+  estimate.output = std::move(x0);
+  for (Head& head : estimate.heads) head = {head.alpha, head.sigma};
+  return estimate;
+}
+
+class GuidedDenoiser final : public Denoiser {
+ public:
+  GuidedDenoiser(DenoiserPtr conditional, DenoiserPtr unconditional, double weight)
+      : conditional_(std::move(conditional)), unconditional_(std::move(unconditional)), weight_(weight) {}
+
+  Estimate estimate(const at::Tensor& x, Levels levels) const override {
+    Estimate with = conditional_->estimate(x, levels);
+    const Estimate without = unconditional_->estimate(x, levels);
+    if (with.heads != without.heads) return with_x0(with, at::lerp(without.x0(), with.x0(), weight_));
+    with.output = at::lerp(without.output, with.output, weight_);
+    return with;
+  }
+
+  int64_t cost() const override { return conditional_->cost() + unconditional_->cost(); }
+
+ private:
+  DenoiserPtr conditional_;
+  DenoiserPtr unconditional_;
+  double weight_;
+};
+
+}  // namespace
+
+at::Tensor per_sample(std::span<const double> values, const at::Tensor& like) {
+  std::vector<int64_t> shape(like.dim(), 1);
+  shape[0] = std::ssize(values);
+  return at::tensor(at::ArrayRef(values.data(), values.size()), at::kDouble).to(like.options()).view(shape);
+}
+
+at::Tensor Estimate::blend(const std::function<Blend(const Head&)>& choose) const {
+  if (heads.size() == 1) {
+    const Blend only = choose(heads[0]);
+    return combine({{only.of_x, x}, {only.of_output, output}});
+  }
+  std::vector<double> of_x;
+  std::vector<double> of_output;
+  for (const Head& head : heads) {
+    const Blend each = choose(head);
+    of_x.push_back(each.of_x);
+    of_output.push_back(each.of_output);
+  }
+  return at::addcmul(x * per_sample(of_x, x), output, per_sample(of_output, x));
+}
+
+at::Tensor Estimate::x0() const {
+  return blend([](const Head& head) { return head.solve(1, 0); });
+}
+
+at::Tensor Estimate::eps() const {
+  return blend([](const Head& head) { return head.solve(0, 1); });
+}
+
+DenoiserPtr network_denoiser(Predictor predictor, const Process& process, Prediction prediction,
+                             Convention convention) {
+  check_prediction(prediction, process);
+  return std::make_shared<NetworkDenoiser>(std::move(predictor), process.deviation(), prediction, convention);
+}
+
+DenoiserPtr guided(DenoiserPtr conditional, DenoiserPtr unconditional, double weight) {
+  if (weight == 1) return conditional;
+  if (weight == 0) return unconditional;
+  return std::make_shared<GuidedDenoiser>(std::move(conditional), std::move(unconditional), weight);
+}
+
+Estimate clip(Estimate estimate, const Clipping& clipping) {
+  if (!clipping.quantile && clipping.range == 0) return estimate;
+  const at::Tensor x0 = estimate.x0();
+  if (!clipping.quantile) return with_x0(std::move(estimate), x0.clamp(-clipping.range, clipping.range));
+  const at::Tensor rows = x0.flatten(1);
+  const at::Tensor limit = at::quantile(rows.abs(), *clipping.quantile, 1, true).clamp(1, clipping.most);
+  return with_x0(std::move(estimate), (rows.clamp(-limit, limit) / limit).reshape(x0.sizes()));
+}
+
+}  // namespace scorch

@@ -1,0 +1,140 @@
+#include "sample/sampler.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include "sample/methods.hpp"
+#include "sample/stepper.hpp"
+
+namespace scorch {
+namespace {
+
+/// The one place that knows of endpoints. No network is evaluated at sigma = 0, so a step onto it is first
+/// order. At alpha = 0 the drift and the log-SNR are infinite, while the ODE's velocity and DDIM's step are
+/// not.
+std::vector<Step> plan_steps(Levels levels, const SamplerConfig& config) {
+  const Family family = method_of(config.type).family;
+  const bool needs_signal =
+      family != Family::kAncestral && family != Family::kRungeKutta && family != Family::kAdaptive;
+  const int64_t count = std::ssize(levels) - 1;
+  std::vector<Step> steps;
+  for (int64_t i = 0; i < count; ++i) {
+    const Level& from = levels[i];
+    const Level& to = levels[i + 1];
+    const bool winding_down = config.lower_order_final && count < 15;
+    steps.push_back({from, to, winding_down ? std::min(*config.order, count - i) : *config.order,
+                     to.sigma == 0 || (needs_signal && (from.alpha == 0 || to.alpha == 0))});
+  }
+  return steps;
+}
+
+StepperPtr make_stepper(const SamplerConfig& config, const Process& process, int64_t steps) {
+  switch (method_of(config.type).family) {
+    case Family::kAncestral:
+      return config.type == SamplerType::kDdpm ? ancestral_stepper(1, config.variance)
+                                               : ancestral_stepper(config.eta);
+    case Family::kEulerMaruyama:
+      if (config.type == SamplerType::kEulerMaruyama) return euler_maruyama_stepper();
+      return with_langevin(euler_maruyama_stepper(), *config.langevin_steps, *config.snr);
+    case Family::kLangevin:
+      return with_langevin(rescaling_stepper(), *config.langevin_steps, *config.snr);
+    case Family::kRungeKutta:
+      return with_churn(runge_kutta_stepper(config.type, process), process, config, steps);
+    case Family::kAdaptive:
+      return adaptive_stepper(process, config.tolerance);
+    default:
+      return multistep_stepper(config.type);
+  }
+}
+
+at::Tensor shifted(const at::Tensor& x, double offset) { return offset == 0 ? x : x + offset; }
+
+}  // namespace
+
+Sampler::Sampler(const SamplerConfig& config, ProcessPtr process, bool bounded)
+    : config_(config.settled(bounded)),
+      process_(std::move(process)),
+      levels_(make_grid(*process_,
+                        {*config_.grid, *config_.steps, config_.denoise, config_.rho, config_.steps_offset,
+                         method_of(config_.type).family == Family::kMultistep})) {}
+
+Clipping Sampler::clipping() const { return {*config_.clip, config_.threshold, config_.threshold_max}; }
+
+Samples Sampler::run(const Denoiser& denoiser, at::Tensor x, Levels levels, const RunOptions& options) const {
+  const at::NoGradGuard no_gradients;
+  const std::vector<Step> steps = plan_steps(levels, config_);
+  const StepperPtr stepper = make_stepper(config_, *process_, std::ssize(steps));
+  const StepperPtr stand_in = ancestral_stepper(config_.deterministic() ? 0 : 1);
+  Run run(denoiser, clipping(), options);
+  if (options.observe) options.observe(levels.front(), shifted(x, levels.front().offset));
+  try {
+    for (int64_t done = 0; const Step& step : steps) {
+      x = (step.singular ? stand_in : stepper)->step(run, x, step);
+      if (options.observe) options.observe(step.to, shifted(x, step.to.offset));
+      if (options.progress) options.progress(++done, std::ssize(steps));
+    }
+  } catch (const Run::Stopped&) {
+    return {{}, run.network_calls()};
+  }
+  return run.finish(std::move(x));
+}
+
+Samples Sampler::sample(const Denoiser& denoiser, const at::Tensor& noise, const RunOptions& options) const {
+  return run(denoiser, combine({{process_->prior_deviation(levels_.front()), noise}}), levels_, options);
+}
+
+Samples Sampler::edit(const Denoiser& denoiser, const at::Tensor& data, const at::Tensor& noise,
+                      double strength, const RunOptions& options) const {
+  require(strength >= 0 && strength <= 1, "strength: {} is out of range; it must be from 0 to 1", strength);
+  if (strength == 0) return {data};
+  // rk45's grid says nothing of how far to go, so the karras grid of a fixed-step solver does.
+  std::vector<Level> levels = levels_;
+  if (method_of(config_.type).family == Family::kAdaptive) {
+    const std::vector<Level> scale = make_grid(*process_, {.steps = 100, .denoise = false});
+    const Level start = scale[std::min<int64_t>(std::llround((1 - strength) * 100), 99)];
+    std::erase_if(levels, [&](const Level& level) { return level.t >= start.t; });
+    levels.insert(levels.begin(), start);
+  } else {
+    levels.erase(levels.begin(), levels.end() - 1 - std::max<int64_t>(std::llround(strength * steps()), 1));
+  }
+  return run(denoiser, combine({{levels[0].alpha, data}, {levels[0].sigma, noise}}), levels, options);
+}
+
+Samples Sampler::encode(const Denoiser& denoiser, const at::Tensor& data, const RunOptions& options) const {
+  require(config_.deterministic(),
+          "sampler: {} adds noise here, so it cannot encode; choose an ODE solver such as rk45, heun or ddim",
+          name_of(config_.type));
+  std::vector<Level> levels{process_->at(process_->t_min())};
+  std::copy_if(levels_.rbegin(), levels_.rend(), std::back_inserter(levels),
+               [&](const Level& level) { return level.t > process_->t_min(); });
+  Samples encoded = run(denoiser, data * levels.front().alpha, levels, options);
+  if (encoded.x.defined()) encoded.x = encoded.x / process_->prior_deviation(levels.back());
+  return encoded;
+}
+
+Sampler Sampler::encoder() const {
+  SamplerConfig config = config_;
+  config.type = SamplerType::kRk45;
+  config.grid = std::vector{levels_.front().t};
+  config.denoise = true;
+  return {config, process_};
+}
+
+at::Tensor interpolate_noise(const at::Tensor& from, const at::Tensor& to, int64_t count) {
+  require(count >= 2, "count: an interpolation has two ends; ask for at least 2 samples");
+  const double cosine = ((from * to).sum() / (from.norm() * to.norm())).item<double>();
+  const double angle = std::acos(std::clamp(cosine, -1.0, 1.0));
+  // Parallel or opposite noises, as all are in one dimension, have no great circle; a straight line joins
+  // them.
+  const auto share = [&](double part) {
+    return std::sin(angle) > 1e-3 ? std::sin(part * angle) / std::sin(angle) : part;
+  };
+  std::vector<at::Tensor> noises;
+  for (int64_t i = 0; i < count; ++i) {
+    const double part = static_cast<double>(i) / (count - 1);
+    noises.push_back(combine({{share(1 - part), from}, {share(part), to}}));
+  }
+  return at::stack(noises);
+}
+
+}  // namespace scorch
