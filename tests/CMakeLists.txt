@@ -23,6 +23,8 @@ foreach(folder IN LISTS folders)
   add_dependencies(tests test_${folder})
 endforeach()
 
+target_link_libraries(test_ops PRIVATE hwy::hwy)
+
 if(TARGET test_cli)
   add_dependencies(test_cli scorch_program)
 endif()

@@ -48,6 +48,24 @@ struct Fusion {
   at::Tensor residual;  ///< added to the output
 };
 
+/// While one of these lives, its thread runs plain ATen only. For tests and benchmarks of the kernels.
+class PlainOperations {
+ public:
+  PlainOperations();
+  PlainOperations(const PlainOperations&) = delete;
+  PlainOperations& operator=(const PlainOperations&) = delete;
+  ~PlainOperations();
+
+ private:
+  bool before_;
+};
+
+/// Whether operations on `x` run Scorch's own kernels.
+bool has_kernels(const at::Tensor& x);
+
+/// The output's height or width for this one of the input.
+int64_t resampled(int64_t size, Resample resample);
+
 at::Tensor conv3x3(const Channels& x, const Affine& layer, const Fusion& fusion = {});
 
 at::Tensor group_norm(const Channels& x, const Norm& norm);

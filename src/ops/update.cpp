@@ -3,28 +3,110 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include <algorithm>
+#include <numeric>
+
+#include "ops/cpu/rows.hpp"
+#include "ops/cpu/threads.hpp"
+#include "ops/layers.hpp"
+#include "ops/storage.hpp"
+
 namespace scorch::ops {
+namespace {
+
+/// Part of one tensor of a list: a task for one thread.
+struct Stretch {
+  size_t tensor;
+  int64_t begin;
+  int64_t size;
+};
+
+/// Calls task(number, stretch) all over tensors of these sizes. The stretches do not depend on the threads.
+class Stretches {
+ public:
+  void add(size_t tensor, int64_t size) {
+    constexpr int64_t kLongest = 1 << 15;
+    for (int64_t begin = 0; begin < size; begin += kLongest)
+      all_.push_back({tensor, begin, std::min(kLongest, size - begin)});
+    elements_ += size;
+  }
+
+  size_t count() const { return all_.size(); }
+
+  template <class Task>
+  void run(int64_t cost, const Task& task) const {
+    cpu::parallel(std::ssize(all_), cpu::threads_for(cost * elements_), [&](int64_t i) { task(i, all_[i]); });
+  }
+
+ private:
+  std::vector<Stretch> all_;
+  int64_t elements_ = 0;
+};
+
+bool is_flat(const at::Tensor& x) { return has_kernels(x) && x.is_contiguous(); }
+
+void plain_adamw(const AdamSlot& slot, const cpu::AdamFactors& f) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor gradient = slot.gradient * f.gradient_scale;
+  slot.mean.lerp_(gradient, f.mean_rate);
+  slot.square.lerp_(gradient.square(), f.square_rate);
+  slot.weight.mul_(f.shrink).addcdiv_(slot.mean, slot.square.sqrt().mul_(f.root_scale).add_(f.epsilon),
+                                      -f.rate);
+  slot.average.lerp_(slot.weight, f.average_rate);
+}
+
+}  // namespace
 
 double squared_norm(std::span<const at::Tensor> tensors) {
-  return at::stack(at::_foreach_norm({tensors.data(), tensors.size()}))
-      .to(at::kDouble)
-      .square()
-      .sum()
-      .item<double>();
+  if (!std::ranges::all_of(tensors, is_flat)) {
+    return at::stack(at::_foreach_norm({tensors.data(), tensors.size()}))
+        .to(at::kDouble)
+        .square()
+        .sum()
+        .item<double>();
+  }
+  Stretches stretches;
+  for (size_t i = 0; i < tensors.size(); ++i) stretches.add(i, tensors[i].numel());
+  std::vector<double> sums(stretches.count());
+  stretches.run(8, [&](int64_t i, const Stretch& s) {
+    sums[i] = cpu::sum_of_squares(floats(tensors[s.tensor]) + s.begin, s.size);
+  });
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
 void adamw(std::span<const AdamSlot> slots, const AdamStep& step) {
-  const at::NoGradGuard no_grad;
-  for (const AdamSlot& slot : slots) {
-    const at::Tensor gradient = slot.gradient * step.gradient_scale;
-    slot.mean.lerp_(gradient, 1 - step.beta1);
-    slot.square.lerp_(gradient.square(), 1 - step.beta2);
-    const at::Tensor spread =
-        (slot.square / (1 - std::pow(step.beta2, step.count))).sqrt_().add_(step.epsilon);
-    slot.weight.mul_(1 - step.rate * slot.decay);
-    slot.weight.addcdiv_(slot.mean, spread, -step.rate / (1 - std::pow(step.beta1, step.count)));
-    slot.average.lerp_(slot.weight, step.average_rate);
+  const auto rounded = [](double value) { return static_cast<float>(value); };
+  const cpu::AdamFactors shared{.gradient_scale = rounded(step.gradient_scale),
+                                .mean_rate = rounded(1 - step.beta1),
+                                .square_rate = rounded(1 - step.beta2),
+                                .rate = rounded(step.rate / (1 - std::pow(step.beta1, step.count))),
+                                .root_scale = rounded(1 / std::sqrt(1 - std::pow(step.beta2, step.count))),
+                                .epsilon = rounded(step.epsilon),
+                                .average_rate = rounded(step.average_rate)};
+  const auto factors = [&](const AdamSlot& slot) {
+    cpu::AdamFactors own = shared;
+    own.shrink = rounded(1 - step.rate * slot.decay);
+    return own;
+  };
+
+  Stretches stretches;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const AdamSlot& slot = slots[i];
+    const auto fits = [&](const at::Tensor* x) { return is_flat(*x) && x->sizes() == slot.weight.sizes(); };
+    if (std::ranges::all_of(std::array{&slot.weight, &slot.gradient, &slot.mean, &slot.square, &slot.average},
+                            fits)) {
+      stretches.add(i, slot.weight.numel());
+      slot.weight.unsafeGetTensorImpl()->bump_version();
+    } else {
+      plain_adamw(slot, factors(slot));
+    }
   }
+  stretches.run(40, [&](int64_t /*number*/, const Stretch& s) {
+    const AdamSlot& slot = slots[s.tensor];
+    const auto at = [&](const at::Tensor& x) { return floats(x) + s.begin; };
+    cpu::adam_update({at(slot.weight), at(slot.gradient), at(slot.mean), at(slot.square), at(slot.average)},
+                     s.size, factors(slot));
+  });
 }
 
 }  // namespace scorch::ops
