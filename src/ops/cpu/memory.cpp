@@ -3,9 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <list>
 #include <mutex>
 #include <new>
+#include <utility>
 #include <vector>
 
 namespace scorch::ops::cpu {
@@ -19,70 +20,95 @@ struct alignas(64) Header {
 /// Below this, malloc reuses memory well by itself.
 constexpr size_t kSmallestPooled = 64 << 10;
 
-class Pool {
+constexpr size_t kHugePage = 2 << 20;
+
+size_t whole_pages(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * kHugePage; }
+
+/// Address space, which costs memory only where it has been used.
+class Mapping {
  public:
-  Header* take(size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    // The tightest fit, and of those the last returned, which is likeliest to be in cache.
-    auto best = idle_.end();
-    for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-      const size_t size = (*block)->bytes;
-      if (size >= bytes && size <= 2 * bytes && (best == idle_.end() || size <= (*best)->bytes)) best = block;
-    }
-    Header* block = nullptr;
-    if (best != idle_.end()) {
-      block = *best;
-      idle_.erase(best);
-    } else {
-      shrink_to(std::max(peak_, used_ + bytes) * 3 / 2 + kSlack - bytes);
-      block = map(bytes);
-    }
-    used_ += block->bytes;
-    peak_ = std::max(peak_, used_);
+  explicit Mapping(size_t least_bytes)
+      : size_(whole_pages(std::max<size_t>(least_bytes, 256 << 20))), gaps_{{0, size_}} {
+    data_ =
+        static_cast<char*>(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    if (data_ == MAP_FAILED) throw std::bad_alloc();
+    madvise(data_, size_, MADV_HUGEPAGE);
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() { munmap(data_, size_); }
+
+  bool holds(const void* block) const { return block >= data_ && block < data_ + size_; }
+  bool is_unused() const { return !gaps_.empty() && gaps_.front().end - gaps_.front().begin == size_; }
+
+  char* take(size_t bytes) {
+    const auto gap =
+        std::ranges::find_if(gaps_, [&](const Gap& gap) { return gap.end - gap.begin >= bytes; });
+    if (gap == gaps_.end()) return nullptr;
+    char* block = data_ + std::exchange(gap->begin, gap->begin + bytes);
+    if (gap->begin == gap->end) gaps_.erase(gap);
     return block;
   }
 
-  void give_back(Header* block) {
+  void give_back(void* block, size_t bytes) {
+    const size_t begin = static_cast<char*>(block) - data_;
+    auto gap = gaps_.insert(std::ranges::upper_bound(gaps_, begin, {}, &Gap::begin), {begin, begin + bytes});
+    const auto join_next = [&](auto first) {
+      if (first + 1 == gaps_.end() || first->end != first[1].begin) return;
+      first->end = first[1].end;
+      gaps_.erase(first + 1);
+    };
+    join_next(gap);
+    if (gap != gaps_.begin()) join_next(gap - 1);
+  }
+
+  void release_gaps() const {
+    for (const auto [begin, end] : gaps_) {
+      const size_t first = whole_pages(begin);
+      if (first + kHugePage <= end)
+        madvise(data_ + first, (end - first) / kHugePage * kHugePage, MADV_DONTNEED);
+    }
+  }
+
+ private:
+  struct Gap {
+    size_t begin;
+    size_t end;
+  };
+
+  char* data_;
+  size_t size_;
+  std::vector<Gap> gaps_;  ///< in order
+};
+
+/// Cuts blocks from large mappings, and joins them again when they come back. Taking the first gap that fits
+/// keeps the memory in use compact, so that much of it is still in cache.
+class Pool {
+ public:
+  void* take(size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    used_ -= block->bytes;
-    idle_.push_back(block);
+    for (Mapping& mapping : mappings_) {
+      if (char* block = mapping.take(bytes)) return block;
+    }
+    return mappings_.emplace_back(bytes).take(bytes);
+  }
+
+  void give_back(void* block, size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::find_if(mappings_, [&](const Mapping& mapping) {
+      return mapping.holds(block);
+    })->give_back(block, bytes);
   }
 
   void release() {
     const std::scoped_lock lock(mutex_);
-    shrink_to(0);
-    peak_ = used_;
+    mappings_.remove_if([](const Mapping& mapping) { return mapping.is_unused(); });
+    for (const Mapping& mapping : mappings_) mapping.release_gaps();
   }
 
  private:
-  /// The pool holds at most this much more than 1.5 times the most that was ever in use at once.
-  static constexpr size_t kSlack = 64 << 20;
-
-  Header* map(size_t bytes) {
-    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    held_ += bytes;
-    return new (memory) Header{bytes};
-  }
-
-  /// Frees idle blocks, the longest idle first.
-  void shrink_to(size_t bytes) {
-    auto block = idle_.begin();
-    for (; block != idle_.end() && held_ > bytes; ++block) {
-      held_ -= (*block)->bytes;
-      munmap(*block, (*block)->bytes);
-    }
-    idle_.erase(idle_.begin(), block);
-  }
-
   std::mutex mutex_;
-  std::vector<Header*> idle_;
-  size_t held_ = 0;
-  size_t used_ = 0;
-  size_t peak_ = 0;
+  std::list<Mapping> mappings_;
 };
 
 Pool& pool() {
@@ -94,13 +120,10 @@ Pool& pool() {
 
 void* take_memory(size_t bytes) {
   if (bytes == 0) return nullptr;
-  bytes += sizeof(Header);
-  if (bytes < kSmallestPooled)
-    return new (operator new(bytes, std::align_val_t{alignof(Header)})) Header{bytes} + 1;
-  // The kernel aligns a mapping to huge pages only if its size is a multiple of them.
-  constexpr size_t kHugePage = 2 << 20;
-  const size_t unit = bytes > 3 * kHugePage / 4 ? kHugePage : 4096;
-  return pool().take((bytes + unit - 1) / unit * unit) + 1;
+  bytes = ((bytes - 1) / sizeof(Header) + 2) * sizeof(Header);
+  void* block =
+      bytes < kSmallestPooled ? operator new(bytes, std::align_val_t{alignof(Header)}) : pool().take(bytes);
+  return new (block) Header{bytes} + 1;
 }
 
 void return_memory(void* memory) {
@@ -109,7 +132,7 @@ void return_memory(void* memory) {
   if (block->bytes < kSmallestPooled) {
     operator delete(block, std::align_val_t{alignof(Header)});
   } else {
-    pool().give_back(block);
+    pool().give_back(block, block->bytes);
   }
 }
 
@@ -119,10 +142,8 @@ float* thread_scratch(int64_t floats) {
   thread_local Buffer scratch;
   thread_local int64_t capacity = 0;
   if (floats > capacity) {
-    // At least one huge page: contiguous physical memory spreads evenly over the cache.
-    const int64_t size = std::max<int64_t>(floats, 500'000);
-    scratch = Buffer(size);
-    capacity = size;
+    scratch = Buffer(floats);
+    capacity = floats;
   }
   return scratch.data();
 }
