@@ -17,12 +17,41 @@ struct Objective {
   WeightConfig weight;
 };
 
+/// All that the loss needs to know of one level.
+struct LevelTerms {
+  LevelTerms(const Objective& objective, const Level& level);
+
+  float input_of_data;
+  float input_of_noise;
+  float input_offset;
+  float target_of_data;
+  float target_of_noise;
+  float weight;
+  float time;
+};
+
+/// The terms at evenly spaced quantiles of a distribution of levels. Finding a level means inverting two
+/// functions, which for a batch would cost as much as a small network's pass.
+class LevelTable {
+ public:
+  LevelTable(const Objective& objective, const TimeConfig& times);
+
+  /// The terms at the fractional part of `fraction`.
+  const LevelTerms& at(double fraction) const {
+    return terms_[static_cast<size_t>(fraction * kSize) % kSize];
+  }
+
+ private:
+  static constexpr size_t kSize = 16000;  // a multiple of the usual lengths of a table of betas
+
+  std::vector<LevelTerms> terms_;
+};
+
 /// Clean examples with noise added, each at its own level.
 class NoisedBatch {
  public:
   /// `share` multiplies every example's mean squared error: 1 / N gives the mean over a batch of N.
-  NoisedBatch(const Objective& objective, std::span<const Level> levels, const at::Tensor& x0,
-              const at::Tensor& eps, double share);
+  NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x0, const at::Tensor& eps, double share);
 
   const at::Tensor& input() const { return input_; }
   const at::Tensor& time() const { return time_; }

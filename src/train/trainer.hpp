@@ -89,8 +89,7 @@ class Trainer {
   TrainConfig config_;
   uint64_t seed_;
   Ranks& ranks_;
-  Objective objective_;
-  TimeDistribution times_;
+  LevelTable levels_;
   Unfrozen unfrozen_;
   Optimizer optimizer_;
   GradientSum gradient_sum_;

@@ -1,0 +1,140 @@
+#include "train/config.hpp"
+
+#include <numbers>
+
+namespace scorch {
+
+Names<OptimizerType> names(OptimizerType) {
+  return {{OptimizerType::kMuon, "muon"}, {OptimizerType::kAdamW, "adamw"}};
+}
+
+Names<ScheduleType> names(ScheduleType) {
+  using enum ScheduleType;
+  return {{kLinear, "linear"}, {kCosine, "cosine"}, {kInverseRoot, "inverse-root"}, {kConstant, "constant"}};
+}
+
+Names<AverageType> names(AverageType) {
+  using enum AverageType;
+  return {{kPower, "power"}, {kExponential, "exponential"}, {kNone, "none"}};
+}
+
+void OptimizerConfig::describe(Fields& fields) {
+  fields.add("type", type, "`muon` orthogonalises the steps of inner matrices, and uses AdamW for the rest.");
+  fields
+      .add("rate", rate,
+           "The learning rate at its peak. Unset: by the optimiser and the network's size, and a tenth of "
+           "that in fine-tuning.")
+      .above(0);
+  fields.add("weight_decay", weight_decay, "Each step shrinks the matrices by this times the rate.")
+      .at_least(0);
+  fields.add("momentum", momentum, "The momentum of the inner matrices.")
+      .at_least(0)
+      .below(1)
+      .only_for({"muon"});
+  fields.add("beta1", beta1, "The decay of AdamW's mean gradient.").at_least(0).below(1);
+  fields.add("beta2", beta2, "The decay of AdamW's mean squared gradient.").at_least(0).below(1);
+  fields.add("epsilon", epsilon, "Added to the root of AdamW's mean squared gradient.").at_least(1e-30);
+}
+
+void ScheduleConfig::describe(Fields& fields) {
+  fields.add("type", type,
+             "How the rate falls. `inverse-root` and `constant` do not depend on `train.steps`.");
+  fields.add("warmup", warmup, "Steps over which the rate rises from 0.").at_least(0);
+  fields.add("decay", decay, "The last part of the run, over which the rate falls to 0.")
+      .above(0)
+      .at_most(1)
+      .only_for({"linear", "cosine"});
+  fields.add("hold", hold, "The step after which the rate falls as 1 / sqrt(step).")
+      .at_least(1)
+      .only_for({"inverse-root"});
+}
+
+double ScheduleConfig::factor(int64_t step, int64_t steps) const {
+  const auto number = static_cast<double>(step + 1);
+  const double rise = std::min(1.0, number / static_cast<double>(std::max<int64_t>(warmup, 1)));
+  const auto left = static_cast<double>(std::max<int64_t>(steps - step, 1));
+  const double height = std::min(1.0, left / (decay * static_cast<double>(steps)));
+  switch (type) {
+    case ScheduleType::kLinear:
+      return rise * height;
+    case ScheduleType::kCosine:
+      return rise * std::pow(std::sin(height * std::numbers::pi / 2), 2);
+    case ScheduleType::kInverseRoot:
+      return rise * std::min(1.0, std::sqrt(static_cast<double>(hold) / number));
+    case ScheduleType::kConstant:
+      break;
+  }
+  return rise;
+}
+
+void AverageConfig::describe(Fields& fields) {
+  fields.add("type", type,
+             "How the saved weights average over the steps. `power` suits a run of any length.");
+  fields.add("exponent", exponent, "Step n counts as n to this power; 16 averages over about the last tenth.")
+      .at_least(0)
+      .only_for({"power"});
+  fields.add("decay", decay, "Each step counts this much of the next. The initial weights count for nothing.")
+      .at_least(0)
+      .below(1)
+      .only_for({"exponential"});
+}
+
+double AverageConfig::rate(int64_t count) const {
+  const auto n = static_cast<double>(count);
+  if (type == AverageType::kNone || count == 1) return 1;
+  if (type == AverageType::kExponential) return (1 - decay) / (1 - std::pow(decay, n));
+  return -std::expm1((exponent + 1) * std::log1p(-1 / n));  // 1 - (1 - 1/n)^(exponent + 1), as in EDM2
+}
+
+void TrainConfig::describe(Fields& fields) {
+  constexpr double kMaxBatch = 1 << 20;
+  fields
+      .add("steps", steps,
+           "Optimiser steps. Raise it to train a run on. Unset: 2000 for images, 4000 for vectors.")
+      .between(1, 1e12);
+  fields
+      .add("batch", batch,
+           "Examples in a step, over all ranks. Unset: 256 vectors, or 64 images, and fewer of large ones.")
+      .between(1, kMaxBatch);
+  fields
+      .add("micro_batch", micro_batch,
+           "The most examples in one pass; a larger batch accumulates its gradient. Saves memory, and "
+           "changes the result only by rounding.")
+      .between(1, kMaxBatch);
+  fields.add("optimizer", optimizer, "How a gradient becomes a step.");
+  fields.add("schedule", schedule, "The learning rate over the run.");
+  fields.add("clip", clip, "The gradient is scaled down to this norm at most; 0 for no clipping.")
+      .at_least(0);
+  fields.add("average", average, "The average of the weights, which is what the model file holds.");
+  fields.add("weight", weight, "How much each noise level counts in the loss.");
+  fields.add("times", times, "How often each noise level is drawn.");
+  fields
+      .add("drop_condition", drop_condition,
+           "The chance that an example's class or condition is hidden, which makes guidance possible.")
+      .at_least(0)
+      .below(1);
+}
+
+TrainConfig TrainConfig::settled(const TrainingJob& job) const {
+  TrainConfig config = *this;
+  const bool images = job.sample_shape.size() == 3;
+  if (!steps) config.steps = images ? 2000 : 4000;
+  if (!batch) {
+    // Up to 32 x 32 pixels 64, then halving with each doubling of the side.
+    config.batch = images ? 64 : 256;
+    for (int64_t area = images ? job.sample_shape[1] * job.sample_shape[2] : 0;
+         area > 2048 && config.batch > 8; area /= 4) {
+      *config.batch /= 2;
+    }
+  }
+  if (!optimizer.rate) {
+    // Initial weights shrink as 1 / sqrt(width), and their number grows as its square.
+    const double narrowness = std::pow(2e6 / std::max(2e6, static_cast<double>(job.weights)), 0.25);
+    const double base = optimizer.type == OptimizerType::kMuon || !images ? 3e-3 : 1e-3;
+    config.optimizer.rate = std::stod(fmt::format("{:.1e}", base * narrowness * (job.fine_tuning ? 0.1 : 1)));
+  }
+  config.times = times.settled(job.prediction);
+  return config;
+}
+
+}  // namespace scorch

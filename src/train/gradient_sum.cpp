@@ -1,0 +1,110 @@
+#include "train/gradient_sum.hpp"
+
+#include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
+#include <torch/csrc/autograd/autograd.h>
+
+namespace scorch {
+
+GradientSum::GradientSum(std::vector<at::Tensor> weights, Ranks& ranks)
+    : weights_(std::move(weights)), ranks_(ranks) {
+  if (ranks_.count() == 1) return;
+  make_buckets();
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    hooks_.push_back(weights_[i].register_hook([this, i](const at::Tensor& gradient) {
+      if (collecting_) arrive(i, gradient);
+    }));
+  }
+}
+
+GradientSum::~GradientSum() {
+  for (size_t i = 0; i < hooks_.size(); ++i) weights_[i].remove_hook(hooks_[i]);
+}
+
+void GradientSum::make_buckets() {
+  int64_t total = 0;
+  for (const at::Tensor& weight : weights_) total += weight.numel();
+  // Several buckets even for a small network, but none so small that latency rules its sum.
+  const int64_t capacity = std::clamp<int64_t>(total / 8, 1 << 16, 1 << 22);
+  const at::Tensor buffer = at::zeros({total + 1}, weights_.front().options());
+  shared_loss_ = buffer[total];
+  places_.resize(weights_.size());
+  bucket_of_.resize(weights_.size());
+
+  int64_t begin = 0;
+  int64_t end = 0;
+  size_t members = 0;
+  for (size_t i = weights_.size(); i-- > 0;) {
+    places_[i] = buffer.narrow(0, end, weights_[i].numel()).view_as(weights_[i]);
+    bucket_of_[i] = buckets_.size();
+    end += weights_[i].numel();
+    ++members;
+    if (i > 0 && end - begin < capacity) continue;
+    // The loss travels at the end of the last bucket.
+    buckets_.push_back({buffer.slice(0, begin, i > 0 ? end : total + 1), std::exchange(members, 0)});
+    begin = end;
+  }
+}
+
+void GradientSum::begin() {
+  sums_.assign(weights_.size(), {});
+  loss_.reset();
+  placed_.assign(buckets_.empty() ? 0 : weights_.size(), false);
+  for (Bucket& bucket : buckets_) bucket.arrived = 0;
+  started_ = 0;
+}
+
+void GradientSum::arrive(size_t weight, const at::Tensor& gradient) {
+  at::Tensor& place = places_[weight];
+  gradient.defined() ? place.copy_(gradient) : place.zero_();
+  if (sums_[weight].defined()) place.add_(std::exchange(sums_[weight], {}));
+  placed_[weight] = true;
+  ++buckets_[bucket_of_[weight]].arrived;
+  // Buckets start in order, whatever order they fill in, so that the ranks' sums match up.
+  while (started_ < buckets_.size() && buckets_[started_].arrived == buckets_[started_].weights) {
+    ranks_.begin_sum(buckets_[started_++].values);
+  }
+  ranks_.advance_sums();
+}
+
+void GradientSum::add(const at::Tensor& output, const at::Tensor& slope, const at::Tensor& loss, bool last) {
+  const auto backward = [&] {
+    return torch::autograd::grad({output}, weights_, {slope}, /*retain_graph=*/false, /*create_graph=*/false,
+                                 /*allow_unused=*/true);
+  };
+  loss_ = loss_.defined() ? loss_ + loss : loss;
+
+  if (last && !buckets_.empty()) {
+    shared_loss_.copy_(loss_);
+    collecting_ = true;
+    const auto done = c10::make_scope_exit([&] { collecting_ = false; });
+    backward();
+    return;
+  }
+
+  std::vector<at::Tensor> gradients = backward();
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    // Autograd may hand one tensor to several weights, so none is changed in place.
+    if (gradients[i].defined()) sums_[i] = sums_[i].defined() ? sums_[i] + gradients[i] : gradients[i];
+  }
+}
+
+GradientSum::Totals GradientSum::finish() {
+  if (buckets_.empty()) {
+    Totals totals{std::move(sums_), loss_.item<double>()};
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      at::Tensor& gradient = totals.gradients[i];
+      gradient = gradient.defined() ? gradient.contiguous() : at::zeros_like(weights_[i]);
+    }
+    return totals;
+  }
+
+  if (!loss_.defined()) shared_loss_.zero_();
+  for (size_t i = weights_.size(); i-- > 0;) {
+    if (!placed_[i]) arrive(i, {});
+  }
+  ranks_.finish_sums();
+  return {places_, shared_loss_.item<double>()};
+}
+
+}  // namespace scorch

@@ -1,0 +1,74 @@
+#include "train/loss.hpp"
+
+#include <ATen/ATen.h>
+
+#include "base/error.hpp"
+
+namespace scorch {
+
+LevelTerms::LevelTerms(const Objective& objective, const Level& level) {
+  const double deviation = objective.process->deviation();
+  const Head head = make_head(objective.prediction, level, deviation, objective.convention);
+  const bool plain = objective.convention == Convention::kPlain;
+  input_of_data = head.input_scale * level.alpha;
+  input_of_noise = head.input_scale * level.sigma;
+  input_offset = plain ? level.offset : 0;
+  target_of_data = head.a;
+  target_of_noise = head.b;
+  weight = loss_weight(objective.weight, head, level, deviation);
+  time = plain ? level.t : level.label;
+}
+
+LevelTable::LevelTable(const Objective& objective, const TimeConfig& times) {
+  check_prediction(objective.prediction, *objective.process);
+  const TimeDistribution distribution(times, objective.process);
+  terms_.reserve(kSize);
+  for (size_t i = 0; i < kSize; ++i) terms_.emplace_back(objective, distribution.at((i + 0.5) / kSize));
+}
+
+NoisedBatch::NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x0, const at::Tensor& eps,
+                         double share) {
+  // The terms go to the device as one tensor, with a column for each example.
+  enum Row { kInputOfData, kTargetOfData, kInputOfNoise, kTargetOfNoise, kOffset, kSteepness, kTime, kRows };
+  const int64_t count = x0.size(0);
+  at::DimVector shape(x0.dim() + 1, 1);
+  shape[0] = kRows;
+  shape[1] = count;
+  at::Tensor table = at::empty(shape, at::kFloat);
+  auto* const cells = table.data_ptr<float>();
+  const double per_element = share * static_cast<double>(count) / static_cast<double>(x0.numel());
+  for (int64_t i = 0; i < count; ++i) {
+    const auto cell = [&](int64_t row) -> float& { return cells[row * count + i]; };
+    cell(kInputOfData) = levels[i].input_of_data;
+    cell(kTargetOfData) = levels[i].target_of_data;
+    cell(kInputOfNoise) = levels[i].input_of_noise;
+    cell(kTargetOfNoise) = levels[i].target_of_noise;
+    cell(kOffset) = levels[i].input_offset;
+    cell(kSteepness) = 2 * per_element * levels[i].weight;
+    cell(kTime) = levels[i].time;
+  }
+
+  table = table.to(x0.device());
+  const at::Tensor both =
+      (table.narrow(0, kInputOfData, 2) * x0).addcmul_(table.narrow(0, kInputOfNoise, 2), eps);
+  input_ = std::ranges::any_of(levels, &LevelTerms::input_offset) ? both[0] + table[kOffset] : both[0];
+  target_ = both[1];
+  steepness_ = table[kSteepness];
+  time_ = table[kTime].view(-1);
+}
+
+NoisedBatch::Loss NoisedBatch::loss(const at::Tensor& output) const {
+  const int64_t channels = target_.size(1);
+  const bool has_variance = output.dim() > 1 && output.size(1) == 2 * channels;
+  const at::Tensor prediction = has_variance ? output.detach().narrow(1, 0, channels) : output.detach();
+  if (prediction.sizes() != target_.sizes()) {
+    refuse("the network's output has the shape {}; it must have its input's shape, {}", output.sizes().vec(),
+           target_.sizes().vec());
+  }
+  const at::Tensor error = prediction - target_;
+  const at::Tensor slope = error * steepness_;
+  return {at::dot(error.reshape(-1), slope.reshape(-1)).mul_(0.5),
+          has_variance ? at::cat({slope, at::zeros_like(slope)}, 1) : slope};
+}
+
+}  // namespace scorch

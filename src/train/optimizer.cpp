@@ -1,0 +1,59 @@
+#include "train/optimizer.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+namespace scorch {
+
+Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>& trained) : config_(config) {
+  adam_slots_.reserve(trained.size());
+  muon_slots_.reserve(trained.size());
+  std::map<std::pair<int64_t, int64_t>, std::vector<ops::AdamSlot*>> matrices;
+  for (const auto& [name, weight, role] : trained) {
+    const bool by_muon = config.type == OptimizerType::kMuon && role == Role::kMatrix && weight.dim() > 1;
+    ops::AdamSlot& slot = (by_muon ? muon_slots_ : adam_slots_).emplace_back();
+    slot.weight = weight;
+    slot.average = weight.detach().clone();
+    slot.decay = role == Role::kMatrix || role == Role::kEdge ? config.weight_decay : 0;
+    if (by_muon) {
+      matrices[{weight.numel(), weight.size(-1)}].push_back(&slot);
+    } else {
+      slot.mean = at::zeros_like(slot.average);
+      slot.square = at::zeros_like(slot.average);
+    }
+    names_.push_back(name);
+    slots_.push_back(&slot);
+  }
+  for (auto& [shape, slots] : matrices) stacks_.emplace_back(std::move(slots), config.momentum);
+}
+
+void Optimizer::update(std::vector<at::Tensor> gradients, ops::AdamStep step) {
+  step.beta1 = config_.beta1;
+  step.beta2 = config_.beta2;
+  step.epsilon = config_.epsilon;
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i]->gradient = std::move(gradients[i]);
+  if (!adam_slots_.empty()) ops::adamw(adam_slots_, step);
+  for (const MuonStack& stack : stacks_) stack.update(step);
+  for (ops::AdamSlot* slot : slots_) slot->gradient.reset();
+}
+
+void Optimizer::swap_averages() const {
+  const at::NoGradGuard no_grad;
+  for (const ops::AdamSlot* slot : slots_) {
+    const at::Tensor weight = slot->weight.clone();
+    slot->weight.copy_(slot->average);
+    slot->average.copy_(weight);
+  }
+}
+
+NamedTensors Optimizer::state() const {
+  NamedTensors state;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    state["average/" + names_[i]] = slots_[i]->average;
+    state["mean/" + names_[i]] = slots_[i]->mean;
+    if (slots_[i]->square.defined()) state["square/" + names_[i]] = slots_[i]->square;
+  }
+  return state;
+}
+
+}  // namespace scorch

@@ -1,0 +1,158 @@
+#include "train/trainer.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include "ops/noise.hpp"
+
+namespace scorch {
+
+void StepCounts::describe(Fields& fields) {
+  fields.add("steps", steps, "Steps taken.").at_least(0).required();
+  fields.add("updates", updates, "Steps that were not skipped.").at_least(0).required();
+  fields.add("skipped_in_a_row", skipped_in_a_row, "Steps skipped since the last update.").at_least(0);
+}
+
+int64_t trained_count(const std::vector<Parameter>& parameters) {
+  int64_t count = 0;
+  for (const Parameter& parameter : parameters)
+    count += parameter.role == Role::kFixed ? 0 : parameter.value.numel();
+  return count;
+}
+
+Trainer::Unfrozen::Unfrozen(const std::vector<Parameter>& parameters) {
+  for (const Parameter& parameter : parameters) {
+    if (parameter.role == Role::kFixed) continue;
+    require(parameter.value.scalar_type() == at::kFloat && parameter.value.is_contiguous(),
+            "the weight '{}' is not contiguous float32; convert the network before training it",
+            parameter.name);
+    trained.push_back(parameter);
+    weights.push_back(parameter.value);
+    if (!parameter.value.requires_grad()) frozen_before.push_back(parameter.value);
+  }
+  require(!trained.empty(), "the network has no weights to train");
+  for (const at::Tensor& weight : frozen_before) weight.set_requires_grad(true);
+}
+
+Trainer::Unfrozen::~Unfrozen() {
+  for (const at::Tensor& weight : frozen_before) weight.set_requires_grad(false);
+}
+
+Trainer::Trainer(Trainee trainee, const TrainConfig& config, uint64_t seed, Ranks& ranks)
+    : trainee_(std::move(trainee)),
+      config_(config),
+      seed_(seed),
+      ranks_(ranks),
+      levels_({trainee_.process, trainee_.prediction, trainee_.convention, config.weight}, config.times),
+      unfrozen_(trainee_.parameters),
+      optimizer_(config.optimizer, unfrozen_.trained),
+      gradient_sum_(unfrozen_.weights, ranks) {}
+
+void Trainer::run_passes(const Batch& batch, int64_t first, int64_t total, bool training,
+                         const Visitor& visit) const {
+  const auto key = [&](Stream stream) {
+    if (training) return NoiseKey{seed_, stream, static_cast<uint64_t>(counts_.steps)};
+    return NoiseKey{0, Stream::kEvaluation, static_cast<uint64_t>(stream)};
+  };
+  const at::Device device = unfrozen_.weights.front().device();
+  const bool hides =
+      training && config_.drop_condition > 0 && (batch.labels.defined() || batch.condition.defined());
+  const int64_t size = batch.x.defined() ? batch.x.size(0) : 0;
+  const int64_t most = config_.micro_batch.value_or(training ? size : *config_.batch);
+  // The levels of a batch are evenly spaced in their distribution, from a random start (Kingma et al., 2021).
+  // Each is still drawn fairly, and the loss varies far less from step to step.
+  const double start = random_fraction(key(Stream::kTrainTime), 0);
+  const double share = 1 / static_cast<double>(total);
+
+  std::vector<LevelTerms> levels;
+  for (int64_t done = 0; done < size; done += most) {
+    const int64_t count = std::min(most, size - done);
+    const int64_t position = first + done;
+    const auto rows = [&](const at::Tensor& all) {
+      return all.defined() ? (count == size ? all : all.narrow(0, done, count)).to(device) : all;
+    };
+    levels.clear();
+    for (int64_t i = position; i < position + count; ++i) levels.push_back(levels_.at(start + i * share));
+    const at::Tensor x0 = rows(batch.x);
+    const NoisedBatch noised(
+        levels, x0, ops::normal(key(Stream::kTrainNoise), position, x0.sizes(), x0.options()), share);
+    NetworkInput input{noised.input(), noised.time(), rows(batch.labels), rows(batch.condition)};
+    if (training) input.dropout = DropoutDraw{seed_, counts_.steps, position};
+    const at::Tensor hidden =
+        hides ? ops::bernoulli(key(Stream::kDropCondition), position, {count}, config_.drop_condition, device)
+              : at::Tensor();
+    const at::Tensor output = trainee_.forward(std::move(input), hidden);
+    visit(output, noised.loss(output), done + count == size);
+  }
+}
+
+StepReport Trainer::step(const Batch& batch) {
+  const int64_t size = batch.x.defined() ? batch.x.size(0) : 0;
+  const int64_t total = ranks_.count() > 1 ? *config_.batch : size;
+  const Share mine = ranks_.share(total);
+  require(total > 0 && size == mine.count, "a training step got {} examples; it needs {}", size,
+          std::max<int64_t>(mine.count, 1));
+  gradient_sum_.begin();
+  {
+    const at::AutoGradMode recording(true);  // the mode is the calling thread's, and may be off
+    run_passes(batch, mine.first, total, true, [&](const at::Tensor& output, const auto& loss, bool last) {
+      gradient_sum_.add(output, loss.slope, loss.value, last);
+    });
+  }
+  GradientSum::Totals totals = gradient_sum_.finish();
+
+  // Every rank holds the same sums, so all of them skip or none does.
+  StepReport report{totals.loss, std::sqrt(ops::squared_norm(totals.gradients)),
+                    *config_.optimizer.rate * config_.schedule.factor(counts_.steps, *config_.steps)};
+  report.skipped = !std::isfinite(report.loss + report.gradient_norm);
+  ++counts_.steps;
+  if (report.skipped) {
+    if (++counts_.skipped_in_a_row < kMaxSkippedInARow) return report;
+    fail(
+        "training diverged: the loss or its gradient was not finite for {} steps in a row, up to step {}; "
+        "lower train.optimizer.rate",
+        counts_.skipped_in_a_row, counts_.steps);
+  }
+  counts_.skipped_in_a_row = 0;
+  ++counts_.updates;
+  const bool clips = config_.clip > 0 && report.gradient_norm > config_.clip;
+  optimizer_.update(std::move(totals.gradients),
+                    {.rate = report.rate,
+                     .count = counts_.updates,
+                     .gradient_scale = clips ? config_.clip / report.gradient_norm : 1,
+                     .average_rate = config_.average.rate(counts_.updates)});
+  return report;
+}
+
+double Trainer::measure(const Batch& batch) const {
+  const at::NoGradGuard no_grad;
+  double sum = 0;
+  run_passes(batch, 0, batch.x.size(0), false, [&](const at::Tensor&, const NoisedBatch::Loss& loss, bool) {
+    sum += loss.value.item<double>();
+  });
+  return sum;
+}
+
+NamedTensors Trainer::state() const {
+  NamedTensors state = optimizer_.state();
+  for (const Parameter& parameter : trainee_.parameters)
+    state["weight/" + parameter.name] = parameter.value.detach();
+  return state;
+}
+
+void Trainer::restore(const NamedTensors& state, const StepCounts& counts) {
+  const NamedTensors own = this->state();
+  for (const auto& [name, tensor] : state)
+    require(own.contains(name), "the tensor '{:.200}' is unknown", name);
+  for (const auto& [name, tensor] : own) {
+    const auto found = state.find(name);
+    require(found != state.end() && found->second.sizes() == tensor.sizes() &&
+                found->second.scalar_type() == tensor.scalar_type(),
+            "the tensor '{}' is missing, or is not {} of the shape {}", name,
+            c10::toString(tensor.scalar_type()), tensor.sizes().vec());
+  }
+  for (const auto& [name, tensor] : own) tensor.copy_(state.at(name));
+  counts_ = counts;
+}
+
+}  // namespace scorch
