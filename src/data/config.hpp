@@ -30,7 +30,7 @@ struct DataConfig {
 
   std::vector<std::string> columns;
   std::vector<std::string> ignore;
-  std::optional<bool> header;
+  std::optional<int64_t> header_row;
   std::optional<std::string> decimal;
   bool standardise = true;
 

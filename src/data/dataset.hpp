@@ -14,8 +14,9 @@ enum class Blanks { kRefused, kAllowed };
 /// all of the data, so nothing fails later. Copies share the data; every method is const and thread-safe.
 class Dataset {
  public:
-  /// For training: settles and measures the format, and sets the held-out part aside.
-  explicit Dataset(const DataConfig& config);
+  /// For training: settles and measures the format, and sets the held-out part aside. To fine-tune, give the
+  /// `model`'s format: the data is then resized, scaled and labelled to fit it.
+  explicit Dataset(const DataConfig& config, const std::optional<DataFormat>& model = std::nullopt);
 
   /// For a trained model (--data): every example, in order, resized and scaled to `format`. Labels and
   /// conditions are filled in where `path` holds them too (class subfolders, a table's other columns).
@@ -49,7 +50,10 @@ class Dataset {
 
  private:
   struct Contents;
-  explicit Dataset(std::shared_ptr<const Contents> contents);
+  explicit Dataset(Contents contents);
+
+  /// The stored rows at these positions of the training stream.
+  std::vector<int64_t> shuffled(uint64_t seed, int64_t first, int64_t count) const;
 
   std::shared_ptr<const Contents> contents_;
   at::Tensor members_;  // int64: which of the stored examples belong to this set

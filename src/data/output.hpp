@@ -8,7 +8,7 @@ namespace scorch {
 
 /// Writes samples as they are made, in constant memory, in the format that the name picks:
 ///
-///   F.png          images: one grid, of the first 1,024 at most; vectors: a scatter plot of the first 20,000
+///   F.png          images: one grid; vectors: a scatter plot of the first 20,000
 ///   F.npy          float32: images on [-1, 1] and unrounded, vectors in their own units
 ///   F.csv, F.tsv   vectors, with the training file's columns and units
 ///   no extension   images: a folder of numbered PNGs
@@ -34,7 +34,8 @@ void write_samples(const fs::path& path, const DataFormat& format, const Batch& 
 void write_scatter(const fs::path& path, const DataFormat& format, const at::Tensor& samples,
                    const at::Tensor& data);
 
-/// Refuses an output path that is, holds or lies inside one of `inputs`. Empty inputs are passed over.
+/// Refuses an output path that would replace one of `inputs`, or an image in one. Empty inputs are passed
+/// over.
 void protect_inputs(const fs::path& output, std::initializer_list<fs::path> inputs);
 
 }  // namespace scorch

@@ -54,6 +54,9 @@ struct Plot {
 /// inside HTML. All text is escaped.
 std::string plot_svg(const std::vector<Plot>& panels, int columns = 0);
 
+/// The bytes of the same picture as a PNG, at one and a half times the size.
+std::string plot_png(const std::vector<Plot>& panels, int columns = 0);
+
 /// Writes that picture atomically: as SVG if the name ends in .svg, else as PNG.
 void save_plot(const fs::path& path, const std::vector<Plot>& panels, int columns = 0);
 

@@ -8,6 +8,8 @@
 
 namespace scorch {
 
+inline constexpr int64_t kMaxSampleElements = int64_t{1} << 26;
+
 /// The shape and units of one example, or of its condition.
 struct Signal {
   std::vector<int64_t> shape;  ///< [C, H, W] or [D]
@@ -27,6 +29,8 @@ struct Signal {
 
   bool is_image() const { return shape.size() == 3; }
   int64_t elements() const;
+  /// "28 x 28 grey images, 8-bit" or "3 columns (a, b, c)".
+  std::string summary() const;
   /// `shape` with `count` before it.
   std::vector<int64_t> batch_shape(int64_t count) const;
   /// `names`, or x0, x1, ... (with another `stem` for x) where there are none.
@@ -47,6 +51,7 @@ struct DataFormat {
   Signal sample;
   std::optional<Signal> condition;   ///< an image of the sample's height and width, or a vector
   std::vector<std::string> classes;  ///< the name of each label; empty without classes
+  std::vector<double> class_shares;  ///< of the training data; empty for equal shares
   std::string class_column;          ///< tables: the column that holds the class
   std::vector<std::string> columns;  ///< tables: sample, condition and class columns, in the file's order
 

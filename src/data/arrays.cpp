@@ -1,0 +1,206 @@
+#include <ATen/ATen.h>
+
+#include <cmath>
+
+#include "base/log.hpp"
+#include "data/cache.hpp"
+#include "data/resize.hpp"
+#include "data/source.hpp"
+
+namespace scorch {
+namespace {
+
+using Range = std::vector<double>;
+
+/// Calls `visit(column, value)` on every value but the blanks, in a fixed order, so that sums do not depend
+/// on the number of threads. Refuses what is not finite.
+template <class Visit>
+void for_each_value(const at::Tensor& values, Blanks blanks, const Visit& visit) {
+  const int64_t columns = values.numel() / values.size(0);
+  for_each_slice(values, [&](int64_t first, const at::Tensor& slice) {
+    const at::Tensor plain = slice.to(at::kDouble).contiguous();
+    const double* value = plain.const_data_ptr<double>();
+    for (int64_t row = first; row < first + slice.size(0); ++row) {
+      for (int64_t column = 0; column < columns; ++column, ++value) {
+        if (std::isfinite(*value)) {
+          visit(column, *value);
+        } else if (blanks == Blanks::kRefused || std::isinf(*value)) {
+          refuse("example {} (counting from 0) holds {}; remove it or fill it in", row,
+                 std::isinf(*value) ? "infinity" : "NaN");
+        }
+      }
+    }
+  });
+}
+
+Range extremes_of(const at::Tensor& values, Blanks blanks) {
+  double low = INFINITY;
+  double high = -INFINITY;
+  for_each_value(values, blanks, [&](int64_t, double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  });
+  return {low, high};
+}
+
+void measure_columns(const at::Tensor& values, Signal& signal) {
+  const auto count = static_cast<double>(values.size(0));
+  // Sums about the first row lose nothing to a large offset, and are exactly 0 for a constant.
+  const at::Tensor first = values[0].to(at::kDouble).contiguous();
+  const double* origin = first.const_data_ptr<double>();
+  std::vector<double> sum(values.size(1));
+  std::vector<double> squares(values.size(1));
+  for_each_value(values, Blanks::kRefused, [&](int64_t i, double value) { sum[i] += value - origin[i]; });
+  for (size_t i = 0; i < sum.size(); ++i) signal.offset.push_back(origin[i] + sum[i] / count);
+  for_each_value(values, Blanks::kRefused, [&](int64_t i, double value) {
+    squares[i] += (value - signal.offset[i]) * (value - signal.offset[i]);
+  });
+  for (size_t i = 0; i < sum.size(); ++i) {
+    require(std::isfinite(squares[i]), "column {:?} has values too large to square; change its units",
+            signal.names.empty() ? fmt::format("x{}", i) : signal.names[i]);
+    signal.scale.push_back(std::sqrt(squares[i] / count));
+  }
+}
+
+/// Whether values with these extremes fill `range`, from near its bottom to past its middle.
+bool fills(const Range& extremes, const Range& range) {
+  const auto at = [&](double share) { return std::lerp(range[0], range[1], share); };
+  return extremes[0] >= range[0] && extremes[0] < at(0.1) && extremes[1] > at(0.5) && extremes[1] <= range[1];
+}
+
+/// Which values are black and white. docs/data.md has the rules as a table.
+Range range_of(const at::Tensor& images, const Request& request) {
+  if (request.mask) {
+    extremes_of(images, Blanks::kRefused);
+    return {0, 1};
+  }
+  const std::vector<Range> usual{{0, 1}, {0, 255}, {0, 65535}};
+  const bool floats = images.is_floating_point();
+  if (!floats && request.config.range) return *request.config.range;
+  if (!floats && request.signal && request.signal->range != Range{-1, 1} &&
+      std::ranges::count(usual, request.signal->range) == 0) {
+    return request.signal->range;
+  }
+  if (images.scalar_type() == at::kUInt16) return usual[2];
+  // Bytes need no pass over the whole file once any is above 1.
+  if (images.scalar_type() == at::kByte && images.slice(0, 0, 16).max().item<int>() > 1) return usual[1];
+  const Range extremes = extremes_of(images, request.blanks);
+  if (request.config.range) return *request.config.range;
+  const bool near_model_scale = extremes[0] >= -2 && extremes[1] <= 2;
+  const auto within = [&](const Range& range) { return extremes[0] >= range[0] && extremes[1] <= range[1]; };
+  if (floats && request.signal) {
+    const Range& trained = request.signal->range;
+    return fills(extremes, trained) || (within(trained) && !near_model_scale) ? trained : Range{-1, 1};
+  }
+  if (floats && near_model_scale) return fills(extremes, usual[0]) ? usual[0] : Range{-1, 1};
+  for (const Range& range : usual) {
+    if (floats ? fills(extremes, range) : within(range)) return range;
+  }
+  return extremes[0] < extremes[1] ? extremes : Range{extremes[0] - 1, extremes[0] + 1};
+}
+
+/// As [N, C, H, W].
+at::Tensor with_image_axes(at::Tensor array, const Request& request) {
+  const auto is = [&](at::IntArrayRef sizes, std::array<size_t, 3> axes) {
+    return request.signal &&
+           std::ranges::equal(sizes, axes, {}, {}, [&](size_t i) { return request.signal->shape[i]; });
+  };
+  // For a trained model, one image needs no axis that counts images.
+  if (array.dim() == 2 || is(array.sizes(), {0, 1, 2}) || is(array.sizes(), {1, 2, 0}))
+    array = array.unsqueeze(0);
+  if (array.dim() == 3) return array.unsqueeze(1);
+  const at::IntArrayRef sizes = array.sizes().slice(1);
+  bool last = sizes[0] > 4 && sizes[2] < std::min(sizes[0], sizes[1]);
+  if (is(sizes, {1, 2, 0})) last = true;
+  if (is(sizes, {0, 1, 2})) last = false;
+  if (request.config.channel_axis) last = request.config.channel_axis == ChannelAxis::kLast;
+  return last ? array.permute({0, 3, 1, 2}) : array;
+}
+
+Source read_image_array(const at::Tensor& images, const Request& request) {
+  const Range range = range_of(images, request);
+  const std::vector<int64_t> own = images.sizes().slice(1).vec();
+  Signal{.shape = own}.validate({"an image"});
+  const auto size = chosen_size(request.config).value_or(std::array{own[1], own[2]});
+  Source source{.signal = request.signal.value_or(
+                    Signal{.shape = {request.config.channels.value_or(own[0]), size[0], size[1]},
+                           .bits = range[1] - range[0] > 255 ? 16 : 8,
+                           .range = range,
+                           .background = request.config.background})};
+  source.signal.validate({"data.size"});
+  const std::vector<int64_t> shape = source.signal.shape;
+  check_channels(own[0], shape[0]);
+  if (!request.signal && images.scalar_type() != at::kByte && images.scalar_type() != at::kUInt16) {
+    logger().info("{}: taking {:g} as black and {:g} as white; data.range sets them", request.config.path,
+                  range[0], range[1]);
+  }
+
+  source.store = {images, [=](const at::Tensor& rows) {
+                    const at::Tensor x = pixels_to_model(rows, range[0], range[1]);
+                    if (own == shape) return x;
+                    const at::Tensor fitted = fit_images(x, shape);
+                    return own[1] == shape[1] && own[2] == shape[2] ? fitted : fitted.clamp(-1, 1);
+                  }};
+  // Enlarging is cheap beside a training step. Shrinking large images is not, so it is done once.
+  if (own[1] * own[2] > 4 * shape[1] * shape[2] && fs::is_regular_file(request.config.path)) {
+    const Json settings{range, shape, images.strides().vec()};
+    source.store =
+        cached(request.config.path, settings, {fs::absolute(request.config.path)}, [&](CacheWriter& cache) {
+          for_each_slice(images,
+                         [&](int64_t, const at::Tensor& rows) { cache.append(source.store.convert(rows)); });
+          return Json();
+        }).store;
+  }
+  return source;
+}
+
+}  // namespace
+
+Source read_vectors(const at::Tensor& values, std::vector<std::string> names, const Request& request) {
+  Source source{.signal =
+                    request.signal.value_or(Signal{.shape = {values.size(1)}, .names = std::move(names)})};
+  require(source.signal.shape == std::vector{values.size(1)}, "it has {} columns, but the model needs {}",
+          values.size(1), source.signal.summary());
+  source.signal.validate({"a row"});
+  if (!request.signal && request.config.standardise) {
+    measure_columns(values, source.signal);
+  } else {
+    extremes_of(values, request.blanks);
+  }
+  source.store = {values, [signal = source.signal, mask = request.mask](const at::Tensor& rows) {
+                    return mask ? pixels_to_model(rows, 0, 1) : signal.to_model(rows);
+                  }};
+  if (request.signal) {
+    source.given = {values, [](const at::Tensor& rows) { return rows.to(at::kDouble); }};
+  } else if (!source.store.is_large()) {
+    // A step on vectors is so short that converting each batch would show.
+    const at::Tensor scaled = at::empty(values.sizes(), at::kFloat);
+    for_each_slice(values, [&](int64_t first, const at::Tensor& rows) {
+      scaled.narrow(0, first, rows.size(0)).copy_(source.store.convert(rows));
+    });
+    source.store = {scaled};
+  }
+  return source;
+}
+
+Source read_array(at::Tensor array, const Request& request) {
+  return blaming(request.config.path, [&] {
+    require(
+        array.dim() >= 1 && array.dim() <= 4 && array.numel() > 0,
+        "an array of shape {} holds no examples; it must be (N, D), (N, H, W), (N, C, H, W) or (N, H, W, C)",
+        array.sizes().vec());
+    const bool images = request.signal ? request.signal->is_image() : array.dim() > 2;
+    if (request.signal) {
+      const bool one_image =
+          array.dim() == 2 && images &&
+          (request.mask || array.sizes() == at::IntArrayRef(request.signal->shape).slice(1));
+      require(one_image || images == (array.dim() > 2), "its shape is {}, but the model needs {}",
+              array.sizes().vec(), request.signal->summary());
+    }
+    if (images) return read_image_array(with_image_axes(array, request), request);
+    if (array.dim() == 1) array = array.unsqueeze(request.signal && request.signal->shape[0] > 1 ? 0 : 1);
+    return read_vectors(array, {}, request);
+  });
+}
+
+}  // namespace scorch

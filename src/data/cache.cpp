@@ -1,0 +1,163 @@
+#include "data/cache.hpp"
+
+#include <ATen/ATen.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/digest.hpp"
+#include "base/log.hpp"
+#include "io/tensor_bytes.hpp"
+
+namespace scorch {
+namespace {
+
+/// Raise it whenever the same files would decode to other values.
+constexpr int kCacheVersion = 1;
+constexpr auto kKeptUnused = std::chrono::days(30);
+
+fs::path cache_folder() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return fs::path(value == nullptr ? "" : value);
+  };
+  if (!variable("SCORCH_HOME").empty()) return variable("SCORCH_HOME") / "data";
+  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "scorch/data";
+  return variable("HOME").empty() ? fs::path() : variable("HOME") / ".cache/scorch/data";
+}
+
+/// The time of the last change of status is included because copying can preserve all the rest.
+std::string stamp_of(const std::vector<std::string>& files) {
+  Digest digest;
+  for (const std::string& file : files) {
+    struct stat status{};
+    stat(file.c_str(), &status);
+    digest.add(fmt::format("{}\n{} {}.{} {}.{}\n", file, status.st_size, status.st_mtim.tv_sec,
+                           status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
+  }
+  return digest.hex();
+}
+
+/// An entry is the rows, then JSON that describes them, then the rows' length in 8 bytes.
+class EntryWriter : public CacheWriter {
+ public:
+  explicit EntryWriter(fs::path path) : path_(std::move(path)), file_(std::in_place, path_) {}
+
+  void append(const at::Tensor& rows) override {
+    const int64_t before = shape_.empty() ? 0 : shape_[0];
+    shape_ = rows.sizes().vec();
+    shape_[0] += before;
+    element_ = std::ranges::find(kScalarTypes, rows.scalar_type()) - kScalarTypes.begin();
+    const at::Tensor plain = rows.contiguous();
+    digest_.add(bytes_of(plain));
+    file_->write(bytes_of(plain));
+  }
+
+  void restart() override {
+    file_.emplace(path_);
+    digest_ = Digest();
+    shape_.clear();
+  }
+
+  void commit(const std::string& stamp, const Json& notes) {
+    const Json trailer{{"stamp", stamp},
+                       {"shape", shape_},
+                       {"element", element_},
+                       {"digest", digest_.hex()},
+                       {"notes", notes}};
+    const int64_t length = c10::multiply_integers(shape_) * kElements[element_].bytes;
+    file_->write(trailer.dump(-1, ' ', false, Json::error_handler_t::replace));
+    file_->write({reinterpret_cast<const char*>(&length), sizeof length});
+    file_->commit();
+  }
+
+ private:
+  fs::path path_;
+  std::optional<AtomicFile> file_;
+  Digest digest_;
+  std::vector<int64_t> shape_;
+  size_t element_ = 0;
+};
+
+/// Nothing if the entry is missing, out of date or cut off.
+std::optional<Cached> read_entry(const fs::path& path, const std::string& stamp) {
+  if (!fs::exists(path)) return std::nullopt;
+  const MappedFile file(path);
+  std::string_view bytes = file.bytes();
+  uint64_t length = 0;
+  if (bytes.size() < sizeof length) return std::nullopt;
+  std::memcpy(&length, bytes.data() + bytes.size() - sizeof length, sizeof length);
+  bytes.remove_suffix(sizeof length);
+  try {
+    const Json trailer = Json::parse(bytes.substr(length));
+    if (trailer.at("stamp") != stamp) return std::nullopt;
+    const at::Tensor values = view_of(file, 0, trailer.at("shape").get<std::vector<int64_t>>(),
+                                      kScalarTypes.at(trailer.at("element")));
+    if (values.nbytes() != length) return std::nullopt;
+    return Cached{{.values = values, .digest = trailer.at("digest")}, trailer.at("notes")};
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+Cached build_entry(const fs::path& path, const std::string& stamp,
+                   const std::function<Json(CacheWriter&)>& build) {
+  EntryWriter writer(path);
+  writer.commit(stamp, build(writer));
+  return read_entry(path, stamp).value();
+}
+
+void remove_unused(const fs::path& cache) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(cache, ignored)) {
+    const auto used = fs::last_write_time(entry.path() / "entry.lock", ignored);
+    if (!ignored && fs::file_time_type::clock::now() - used > kKeptUnused)
+      fs::remove_all(entry.path(), ignored);
+  }
+}
+
+}  // namespace
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  std::string pattern = parent / ".scorch-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr)
+    refuse("{}: cannot write ({}); choose another path", parent, std::strerror(errno));
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+Cached cached(const fs::path& source, const Json& settings, const std::vector<std::string>& files,
+              const std::function<Json(CacheWriter&)>& build) {
+  const std::string stamp = stamp_of(files);
+  const fs::path cache = cache_folder();
+  const fs::path folder =
+      cache / Digest()
+                  .add(fmt::format("{} {} {}", kCacheVersion, fs::weakly_canonical(source), settings.dump()))
+                  .hex();
+  std::error_code error;
+  if (!cache.empty()) fs::create_directories(folder, error);
+  const std::unique_ptr<FILE, int (*)(FILE*)> lock(
+      cache.empty() ? nullptr : std::fopen((folder / "entry.lock").c_str(), "ae"), std::fclose);
+  if (!lock) {
+    logger().warn("cannot keep decoded images in '{}'; set SCORCH_HOME to a folder of your own", cache);
+    const TemporaryFolder temporary(fs::temp_directory_path());
+    return build_entry(temporary.path() / "entry", stamp, build);  // the mapping outlives the file's name
+  }
+  // The copies are for the user alone, whatever the originals allow.
+  fs::permissions(folder, fs::perms::owner_all, error);
+  futimens(fileno(lock.get()), nullptr);
+  const bool alone = flock(fileno(lock.get()), LOCK_EX) == 0;
+  if (std::optional<Cached> entry = read_entry(folder / "entry", stamp)) return *entry;
+  if (alone) AtomicFile::remove_leftovers(folder);
+  remove_unused(cache);
+  return build_entry(folder / "entry", stamp, build);
+}
+
+}  // namespace scorch

@@ -1,0 +1,42 @@
+// Decoded and resized images, kept between runs in files that are mapped, not loaded.
+#pragma once
+
+#include "data/store.hpp"
+
+namespace scorch {
+
+/// A folder with a fresh hidden name, deleted with this object.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const fs::path& parent);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// Receives the rows of a cache entry, in order and all of one type.
+class CacheWriter {
+ public:
+  virtual ~CacheWriter() = default;
+  virtual void append(const at::Tensor& rows) = 0;
+  /// Forgets the rows so far.
+  virtual void restart() = 0;
+};
+
+struct Cached {
+  Store store;  ///< without a conversion
+  Json notes;   ///< what the builder returned
+};
+
+/// What `build` makes of `files` (absolute paths) under `settings`. It runs only if no earlier result is
+/// kept for `source`, or one of the files has changed since. Of several processes, one builds and the others
+/// wait.
+Cached cached(const fs::path& source, const Json& settings, const std::vector<std::string>& files,
+              const std::function<Json(CacheWriter&)>& build);
+
+}  // namespace scorch

@@ -1,0 +1,217 @@
+#include "data/contents.hpp"
+
+#include <ATen/ATen.h>
+
+#include <set>
+#include <unordered_map>
+
+#include "base/log.hpp"
+#include "data/columns.hpp"
+#include "data/listing.hpp"
+#include "io/records.hpp"
+
+namespace scorch {
+namespace {
+
+bool chooses_columns(const DataConfig& config) {
+  return !config.columns.empty() || !config.ignore.empty() ||
+         (!config.class_column.empty() && config.labels.empty()) ||
+         (config.condition && std::holds_alternative<std::vector<std::string>>(*config.condition));
+}
+
+/// For each file, the position of the partner with the same path, or else the same but for its extension.
+std::vector<int64_t> pair_files(const std::vector<std::string>& files,
+                                const std::vector<std::string>& partners) {
+  const auto stem = [](const std::string& file) { return fs::path(file).replace_extension().string() + "/"; };
+  std::unordered_multimap<std::string, int64_t> index;
+  for (int64_t i = 0; i < std::ssize(partners); ++i) index.insert({{partners[i], i}, {stem(partners[i]), i}});
+  std::vector<int64_t> positions;
+  std::vector<std::string> missing;
+  for (const std::string& file : files) {
+    const std::string key = index.contains(file) ? file : stem(file);
+    if (index.count(key) == 1) {
+      positions.push_back(index.find(key)->second);
+    } else {
+      missing.push_back(file);
+    }
+  }
+  require(missing.empty(),
+          "{} images have no single partner of the same name here; add or rename the partners:{}",
+          missing.size(), indented_list(missing));
+  return positions;
+}
+
+at::Tensor readable_rows(const Source& source) {
+  return at::ones({source.store.size()}, at::kBool)
+      .index_fill_(0, at::tensor(source.unusable, at::kLong), false);
+}
+
+/// Gives the labels 0, 1, 2, ... the names that the config has for them.
+void rename_classes(Labels& labels, const std::vector<std::string>& names) {
+  require(!labels.names.empty(),
+          "data.class_names: the data has no labels; set data.labels or data.class_column");
+  require(std::set(names.begin(), names.end()).size() == names.size(),
+          "data.class_names: a name appears twice; change one");
+  std::vector<int64_t> numbers;
+  for (const std::string& name : labels.names) {
+    const double number = parse_number(name, '.').value_or(-1);
+    require(
+        number >= 0 && number < static_cast<double>(names.size()) && number == std::floor(number),
+        "data.class_names: the data has the label {:?}, but the list names only 0 to {}; extend or remove it",
+        name, names.size() - 1);
+    numbers.push_back(static_cast<int64_t>(number));
+  }
+  for (int64_t& label : labels.of_example) label = numbers[label];
+  labels.names = names;
+}
+
+/// The model's labels for these classes.
+at::Tensor model_labels(const Labels& labels, const DataFormat& format) {
+  std::vector<int64_t> own;
+  for (const std::string& name : labels.names) own.push_back(format.label_of(name));
+  return at::tensor(own, at::kLong).index_select(0, at::tensor(labels.of_example, at::kLong));
+}
+
+}  // namespace
+
+Labels Dataset::Contents::adopt(TableParts parts) {
+  if (parts.sample) sample = std::move(*parts.sample);
+  if (parts.condition) condition = std::move(*parts.condition);
+  skipped = parts.skipped;
+  return std::move(parts.labels);
+}
+
+at::Tensor Dataset::Contents::add_partners(const fs::path& other, const DataConfig& config,
+                                           const std::optional<DataFormat>& model) {
+  require(
+      fs::exists(other),
+      R"(data.condition: there is no file or folder {}; to name a column, put it in a list, as in ["{}"])",
+      other, other.filename());
+  require(!model || model->condition, "data.condition: the model takes no condition; remove the key");
+  DataConfig own{.path = other,
+                 .classes = false,
+                 .channel_axis = config.channel_axis,
+                 .background = config.background,
+                 .skip_bad = config.skip_bad && !is_table_file(other),
+                 .decimal = config.decimal,
+                 .standardise = config.standardise};
+  const std::vector<int64_t>& shape = sample.signal.shape;
+  if (sample.signal.is_image()) own.size = std::vector{shape[1], shape[2]};
+  condition = read_source({own, model ? model->condition : std::nullopt});
+  if (!sample.signal.is_image()) {
+    require(!condition.signal.is_image(), "{}: images cannot be the condition of a table; give vectors",
+            other);
+    // Columns from two files share one table in the output, so their names must differ.
+    const std::vector<std::string> names = sample.signal.column_names();
+    const std::set taken(names.begin(), names.end());
+    if (std::ranges::any_of(condition.signal.names, [&](const auto& name) { return taken.contains(name); })) {
+      condition.signal.names.clear();
+    }
+  }
+  if (sample.files.empty() || condition.files.empty()) {
+    require(condition.store.size() == sample.store.size(),
+            "{}: {} conditions for the {} examples of {}; give one for each", other, condition.store.size(),
+            sample.store.size(), path);
+    return readable_rows(condition);
+  }
+  partners = at::tensor(blaming(other, [&] { return pair_files(sample.files, condition.files); }), at::kLong);
+  return readable_rows(condition).index_select(0, partners);
+}
+
+Dataset::Contents Dataset::Contents::for_training(const DataConfig& config,
+                                                  const std::optional<DataFormat>& model) {
+  require(!config.path.empty(),
+          "data.path: this key is missing; give a folder of images, a table or an array");
+  require(fs::exists(config.path), "{}: no such file or folder; correct data.path", config.path);
+  Contents contents{.path = config.path, .flip = config.flip};
+  DataFormat& format = contents.format;
+  Labels labels;
+  if (is_table_file(config.path) || chooses_columns(config)) {
+    TableParts parts = model && is_table_file(config.path)
+                           ? match_table(config, *model, true, Blanks::kRefused)
+                           : split_table(config, model);
+    format.class_column = parts.class_column;
+    format.columns = parts.columns;
+    labels = contents.adopt(std::move(parts));
+  } else {
+    contents.sample = read_source({config, model ? std::optional(model->sample) : std::nullopt});
+    if (config.classes) labels = std::move(contents.sample.labels);
+  }
+  format.sample = contents.sample.signal;
+  const int64_t count = contents.sample.store.size();
+  require(
+      format.sample.is_image() || !(config.flip || config.size || config.channels || config.range),
+      "{}: data.size, data.channels, data.range and data.flip are for images, and this holds {}; remove them",
+      config.path, format.sample.summary());
+
+  const fs::path* partners = config.condition ? std::get_if<fs::path>(&*config.condition) : nullptr;
+  require(
+      contents.skipped == 0 || (partners == nullptr && config.labels.empty()),
+      "{}: skipping rows would part them from their labels or conditions in another file; correct the rows",
+      config.path);
+  at::Tensor usable = readable_rows(contents.sample);
+  if (partners != nullptr) usable &= contents.add_partners(*partners, config, model);
+  if (contents.condition.store.values.defined()) format.condition = contents.condition.signal;
+  contents.usable = usable.nonzero().flatten();
+  require(contents.usable.numel() > 0, "{}: no example has a readable partner; check data.condition",
+          config.path);
+  contents.skipped += count - contents.usable.numel();
+
+  if (!config.labels.empty()) labels = read_labels(config, contents.sample.files, count);
+  if (!config.class_names.empty()) rename_classes(labels, config.class_names);
+  format.classes = labels.names;
+  if (model) {
+    require(format.condition || !model->condition, "{}: the model is given {}; set data.condition",
+            config.path, model->condition ? model->condition->summary() : "");
+    require(model->classes.empty() || !labels.names.empty(),
+            "{}: the model has classes and the data has none; add class subfolders or data.labels",
+            config.path);
+    format = *model;
+  }
+  if (!format.classes.empty()) {
+    contents.labels = model ? blaming(config.path, [&] { return model_labels(labels, format); })
+                            : at::tensor(labels.of_example, at::kLong);
+  }
+  return contents;
+}
+
+Dataset::Contents Dataset::Contents::for_model(const fs::path& path, const DataFormat& format,
+                                               bool with_samples, Blanks blanks) {
+  require(with_samples || format.condition, "{}: this model takes no condition; leave it out", path);
+  Contents contents{.path = path, .format = format};
+  Source& main = with_samples ? contents.sample : contents.condition;
+  Labels labels;
+  if (is_table_file(path)) {
+    labels = contents.adopt(match_table({.path = path}, format, with_samples, blanks));
+  } else {
+    main = read_source({{.path = path, .classes = !format.classes.empty()},
+                        with_samples ? format.sample : format.condition,
+                        blanks});
+    labels = std::move(main.labels);
+  }
+  if (!format.classes.empty() && !labels.names.empty()) {
+    try {
+      contents.labels = model_labels(labels, format);
+    } catch (const InputError& error) {
+      // Subfolders need not be classes; a table's class column is.
+      require(!is_table_file(path), "{}: {}", path, error.what());
+      logger().warn("{}: reading it without classes, since {}", path, error.what());
+    }
+  }
+  contents.usable = at::arange(main.store.size(), at::kLong);
+  return contents;
+}
+
+Batch Dataset::Contents::take(const at::Tensor& rows) const {
+  const auto from = [](const Store& store, const at::Tensor& index) {
+    return store.values.defined() ? store.take(index) : at::Tensor();
+  };
+  const at::Tensor others = partners.defined() ? partners.index_select(0, rows) : rows;
+  Batch batch{from(sample.store, rows), from({labels}, rows), from(condition.store, others)};
+  if (mask) return {batch.x.gt(0).to(at::kFloat)};
+  batch.given_x = from(sample.given, rows);
+  batch.given_condition = from(condition.given, others);
+  return batch;
+}
+
+}  // namespace scorch

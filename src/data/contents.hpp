@@ -1,0 +1,34 @@
+#pragma once
+
+#include "data/columns.hpp"
+
+namespace scorch {
+
+/// All that a Dataset's files hold. Rows are numbered as in the first store that is present.
+struct Dataset::Contents {
+  fs::path path;
+  DataFormat format;
+  Source sample;        ///< has no values in a set of conditions
+  Source condition;     ///< has no values without a condition
+  at::Tensor partners;  ///< int64: each row's row in `condition`; undefined where they are the same
+  at::Tensor labels;    ///< int64, or undefined
+  at::Tensor usable;    ///< int64: the rows that could be read, ascending
+  int64_t skipped = 0;
+  bool flip = false;
+  bool mask = false;
+
+  /// Reads the data and settles its format, all but the deviation and the diameter.
+  static Contents for_training(const DataConfig& config, const std::optional<DataFormat>& model);
+  static Contents for_model(const fs::path& path, const DataFormat& format, bool with_samples, Blanks blanks);
+
+  Batch take(const at::Tensor& rows) const;
+
+ private:
+  /// Keeps a table's sample and condition, and returns its labels.
+  Labels adopt(TableParts parts);
+  /// Reads the conditions in another file or folder, and says which rows have a readable one.
+  at::Tensor add_partners(const fs::path& other, const DataConfig& config,
+                          const std::optional<DataFormat>& model);
+};
+
+}  // namespace scorch

@@ -1,0 +1,229 @@
+#include "data/dataset.hpp"
+
+#include <ATen/ATen.h>
+
+#include <cmath>
+
+#include "base/digest.hpp"
+#include "data/contents.hpp"
+#include "data/shuffle.hpp"
+#include "io/tensor_bytes.hpp"
+
+namespace scorch {
+namespace {
+
+/// `rows` split into `count` of them, chosen at random but always the same, and the rest; both in order.
+std::pair<at::Tensor, at::Tensor> set_aside(const at::Tensor& rows, int64_t count, uint64_t draw) {
+  const Shuffle order({.stream = Stream::kSplit, .draw = draw}, rows.numel());
+  const at::Tensor chosen = at::zeros(rows.sizes(), at::kBool);
+  bool* flags = chosen.data_ptr<bool>();
+  for (int64_t i = 0; i < count; ++i) flags[order[i]] = true;
+  return {rows.masked_select(chosen), rows.masked_select(~chosen)};
+}
+
+int64_t held_out_count(std::optional<double> share, int64_t count) {
+  if (!share) return count < 500 ? 0 : std::min<int64_t>(count / 50, 1000);
+  if (*share == 0) return 0;
+  return std::min(std::max<int64_t>(1, std::llround(*share * static_cast<double>(count))), count - 1);
+}
+
+/// Three digits are all that the estimates deserve, and they hide the rounding of any one machine.
+double three_digits(double value) { return std::stod(fmt::format("{:.2e}", value)); }
+
+/// From a few thousand examples. Stepping to the farthest example a few times nearly always finds the
+/// diameter.
+void measure_spread(const Store& store, const at::Tensor& rows, DataFormat& format) {
+  const int64_t wanted = std::clamp<int64_t>((4 << 20) / format.sample.elements(), 4, 4096);
+  const at::Tensor x = store.take(set_aside(rows, std::min(wanted, rows.numel()), 2).first).flatten(1);
+  const auto distances = [&](const at::Tensor& from) { return at::linalg_vector_norm(x - from, 2, {1}); };
+  const double deviation = std::sqrt(distances(at::zeros({})).to(at::kDouble).square().mean().item<double>() /
+                                     static_cast<double>(x.size(1)));
+  require(std::isfinite(deviation),
+          "the data's values are too large for 32 bits; set data.standardise to true");
+  at::Tensor from = x.mean(0);
+  double diameter = 0;
+  for (int step = 0; step < 4; ++step) {
+    const auto [distance, farthest] = distances(from).max(0);
+    diameter = std::max(diameter, distance.item<double>());
+    from = x[farthest.item<int64_t>()];
+  }
+  // Identical examples have no spread, but a process still needs a scale.
+  format.deviation = deviation > 0 ? three_digits(deviation) : 1;
+  format.diameter = three_digits(std::max(diameter, format.deviation));
+}
+
+void measure_shares(const at::Tensor& labels, DataFormat& format) {
+  const at::Tensor shares = labels.bincount({}, std::ssize(format.classes)).to(at::kDouble) / labels.numel();
+  format.class_shares.assign(shares.const_data_ptr<double>(),
+                             shares.const_data_ptr<double>() + shares.numel());
+}
+
+void add_to_digest(Digest& digest, const Store& store) {
+  if (!store.values.defined()) return;
+  digest.add(fmt::format("{} {}", store.values.sizes().vec(), store.digest));
+  if (!store.digest.empty()) return;
+  for_each_slice(store.values,
+                 [&](int64_t, const at::Tensor& rows) { digest.add(bytes_of(rows.contiguous())); });
+}
+
+std::string column_lines(const Signal& signal, std::string_view role, std::string_view stem) {
+  constexpr size_t kMost = 50;
+  std::string text;
+  if (signal.scale.empty()) return text;
+  const std::vector<std::string> names = signal.column_names(stem);
+  for (size_t i = 0; i < std::min(kMost, names.size()); ++i) {
+    text += fmt::format("{:<11}{}: {}\n", role, names[i],
+                        signal.scale[i] == 0
+                            ? fmt::format("always {:g}", signal.offset[i])
+                            : fmt::format("mean {:g}, deviation {:g}", signal.offset[i], signal.scale[i]));
+  }
+  return names.size() > kMost ? text + fmt::format("{:<11}and {} more\n", role, names.size() - kMost) : text;
+}
+
+}  // namespace
+
+Dataset::Dataset(Contents contents)
+    : contents_(std::make_shared<const Contents>(std::move(contents))),
+      members_(contents_->usable),
+      others_(at::empty({0}, at::kLong)) {}
+
+Dataset::Dataset(const DataConfig& config, const std::optional<DataFormat>& model) {
+  Contents contents = Contents::for_training(config, model);
+  at::Tensor rows = contents.usable;
+  if (config.limit && *config.limit < rows.numel()) rows = set_aside(rows, *config.limit, 1).first;
+  std::tie(others_, members_) = set_aside(rows, held_out_count(config.held_out, rows.numel()), 0);
+  if (!model) {
+    blaming(config.path, [&] { measure_spread(contents.sample.store, members_, contents.format); });
+    if (contents.labels.defined()) measure_shares(contents.labels.index_select(0, members_), contents.format);
+  }
+  contents_ = std::make_shared<const Contents>(std::move(contents));
+}
+
+Dataset Dataset::samples(const fs::path& path, const DataFormat& format, Blanks blanks) {
+  return Dataset(Contents::for_model(path, format, true, blanks));
+}
+
+Dataset Dataset::conditions(const fs::path& path, const DataFormat& format) {
+  return Dataset(Contents::for_model(path, format, false, Blanks::kRefused));
+}
+
+Dataset Dataset::masks(const fs::path& path, const DataFormat& format) {
+  Contents contents{.path = path, .format = format, .mask = true};
+  contents.sample =
+      read_source({.config = {.path = path, .classes = false}, .signal = format.sample, .mask = true});
+  contents.usable = at::arange(contents.sample.store.size(), at::kLong);
+  return Dataset(std::move(contents));
+}
+
+const DataFormat& Dataset::format() const { return contents_->format; }
+
+int64_t Dataset::size() const { return members_.numel(); }
+
+Dataset Dataset::held_out() const {
+  Dataset part = *this;
+  part.members_ = others_;
+  part.others_ = at::empty({0}, at::kLong);
+  return part;
+}
+
+Batch Dataset::rows(int64_t first, int64_t count) const {
+  return rows(at::arange(first, first + count, at::kLong).remainder_(std::max<int64_t>(size(), 1)));
+}
+
+Batch Dataset::rows(const at::Tensor& positions) const {
+  return contents_->take(members_.index_select(0, positions.cpu()));
+}
+
+std::vector<int64_t> Dataset::shuffled(uint64_t seed, int64_t first, int64_t count) const {
+  const int64_t* members = members_.const_data_ptr<int64_t>();
+  const int64_t length = size();
+  if (length == 0) fail("an empty set has no training batches");
+  std::vector<int64_t> rows;
+  rows.reserve(count);
+  for (int64_t position = first; position < first + count;) {
+    const int64_t epoch = position / length;
+    const Shuffle order({seed, Stream::kShuffle, static_cast<uint64_t>(epoch)}, length);
+    for (; position < std::min(first + count, (epoch + 1) * length); ++position) {
+      rows.push_back(members[order[position - epoch * length]]);
+    }
+  }
+  return rows;
+}
+
+Batch Dataset::training_batch(uint64_t seed, int64_t first, int64_t count) const {
+  const Contents& contents = *contents_;
+  std::vector<int64_t> rows = shuffled(seed, first, count);
+  Batch batch = contents.take(at::from_blob(rows.data(), {count}, at::kLong));
+  // The disk reads the coming examples while this step computes.
+  if (contents.sample.store.is_large() || contents.condition.store.is_large()) {
+    rows = shuffled(seed, first + count, std::max<int64_t>(2 * count, 256));
+    contents.sample.store.prefetch(rows);
+    if (contents.partners.defined()) {
+      for (int64_t& row : rows) row = contents.partners.const_data_ptr<int64_t>()[row];
+    }
+    contents.condition.store.prefetch(rows);
+  }
+  for (int64_t i = 0; contents.flip && i < count; ++i) {
+    if (random_bits({seed, Stream::kFlip, static_cast<uint64_t>(first + i)}, 0) % 2 == 0) continue;
+    for (const at::Tensor* images : {&batch.x, &batch.condition}) {
+      if (!images->defined() || images->dim() != 4) continue;
+      float* line = images->data_ptr<float>() + i * (images->numel() / count);
+      for (int64_t n = images->size(1) * images->size(2); n > 0; --n, line += images->size(3)) {
+        std::reverse(line, line + images->size(3));
+      }
+    }
+  }
+  return batch;
+}
+
+std::string Dataset::name(int64_t position) const {
+  const Source& source = contents_->sample.store.values.defined() ? contents_->sample : contents_->condition;
+  return source.files.empty() ? "" : source.files[members_[position % size()].item<int64_t>()];
+}
+
+std::string Dataset::digest() const {
+  Digest digest;
+  for (const Store& store : {contents_->sample.store, contents_->condition.store, Store{contents_->labels},
+                             Store{contents_->partners}, Store{contents_->usable}}) {
+    add_to_digest(digest.add("|"), store);
+  }
+  // Scaled columns no longer show their units.
+  for (const Signal& signal : {format().sample, format().condition.value_or(Signal())}) {
+    digest.add(fmt::format("{} {}", signal.offset, signal.scale));
+  }
+  return digest.hex();
+}
+
+std::string Dataset::description() const {
+  const DataFormat& format = contents_->format;
+  std::string text;
+  const auto line = [&](std::string_view key, const std::string& value) {
+    text += fmt::format("{:<11}{}\n", key, value);
+  };
+  line("data", format.summary());
+  const int64_t total = size() + others_.numel();
+  line("examples", others_.numel() == 0
+                       ? fmt::format("{}", total)
+                       : fmt::format("{} ({} to train on, {} held out)", total, size(), others_.numel()));
+  if (contents_->skipped > 0) line("skipped", fmt::format("{}", contents_->skipped));
+  if (format.sample.is_image())
+    line("range",
+         fmt::format("{:g} is black, {:g} is white", format.sample.range[0], format.sample.range[1]));
+  text += column_lines(format.sample, "column", "x");
+  if (format.condition) text += column_lines(*format.condition, "given", "c");
+  if (contents_->labels.defined()) {
+    constexpr int64_t kMost = 100;
+    const int64_t classes = std::ssize(format.classes);
+    const at::Tensor counts =
+        contents_->labels.index_select(0, at::cat({members_, others_})).bincount({}, classes);
+    for (int64_t i = 0; i < std::min(kMost, classes); ++i) {
+      line("class", fmt::format("{}: {} examples", format.classes[i], counts[i].item<int64_t>()));
+    }
+    if (classes > kMost) line("class", fmt::format("and {} more", classes - kMost));
+  }
+  line("deviation", fmt::format("{:g} (in model scale)", format.deviation));
+  line("diameter", fmt::format("{:g} (in model scale)", format.diameter));
+  return text;
+}
+
+}  // namespace scorch

@@ -1,0 +1,201 @@
+#include <ATen/ATen.h>
+
+#include "base/log.hpp"
+#include "base/progress.hpp"
+#include "data/cache.hpp"
+#include "data/listing.hpp"
+#include "data/resize.hpp"
+#include "image/decode.hpp"
+
+namespace scorch {
+namespace {
+
+constexpr int64_t kLargestKeptSide = 256;
+constexpr int64_t kDefaultShortSide = 64;
+
+/// Images of one size that a network can take stay as they are; others get a short side of 64 at most.
+std::array<int64_t, 2> default_size(std::vector<ImageShape> shapes) {
+  const auto short_side = [](const ImageShape& shape) { return std::min(shape.height, shape.width); };
+  const auto middle = shapes.begin() + std::ssize(shapes) / 2;
+  std::ranges::nth_element(shapes, middle, {}, short_side);
+  const ImageShape usual = *middle;
+  const int64_t side = std::min(short_side(usual), kDefaultShortSide);
+  const auto same = [&](const ImageShape& shape) {
+    return shape.height == usual.height && shape.width == usual.width;
+  };
+  if (!std::ranges::all_of(shapes, same)) return {side, side};
+  if (std::max(usual.height, usual.width) <= kLargestKeptSide) return {usual.height, usual.width};
+  const auto scaled = [&](int64_t length) {
+    return std::min(kLargestKeptSide, (length * side + short_side(usual) / 2) / short_side(usual));
+  };
+  return {scaled(usual.height), scaled(usual.width)};
+}
+
+/// Decodes a list of files into the cache.
+class ImageDecoder {
+ public:
+  ImageDecoder(const std::vector<std::string>& paths, const Request& request)
+      : paths_(paths), request_(request), shapes_(paths.size()), faults_(paths.size()) {
+    channels_ = request.signal ? request.signal->shape[0] : request.config.channels;
+    size_ = request.signal ? std::array{request.signal->shape[1], request.signal->shape[2]}
+                           : chosen_size(request.config);
+    background_ = request.mask ? 0 : request.signal ? request.signal->background : request.config.background;
+  }
+
+  Json settings() const {
+    return {channels_.value_or(0), size_.value_or(std::array<int64_t, 2>{}), background_};
+  }
+
+  /// The form depends on every file, but reading all the headers first would nearly double the time. So a
+  /// few hundred predict it, and in the rare case that the rest prove them wrong, the work is done again.
+  Json decode_into(CacheWriter& cache) {
+    const int64_t count = std::ssize(paths_);
+    const int64_t asked = std::min<int64_t>(count, 300);
+    in_parallel(asked, [&](int64_t i) {
+      const int64_t file = i * count / asked;
+      noting_faults(file, [&] { shapes_[file] = read_image_shape(paths_[file], keeps_alpha()); });
+    });
+    const ImageShape guess = settle();
+    decode_all(guess, cache);
+    if (const ImageShape form = settle(); form != guess) {
+      cache.restart();
+      decode_all(form, cache);
+    }
+    Json faults = Json::array();
+    for (int64_t i = 0; i < count; ++i) {
+      if (!faults_[i].empty()) faults.push_back({i, faults_[i]});
+    }
+    const ImageShape form = settle();
+    const auto resized = std::ranges::count_if(shapes_, [&](const ImageShape& shape) {
+      return shape.height > 0 && (shape.height != form.height || shape.width != form.width);
+    });
+    return {{"faults", faults}, {"resized", resized}};
+  }
+
+ private:
+  bool keeps_alpha() const { return channels_ == 2 || channels_ == 4; }
+
+  template <class Work>
+  void noting_faults(int64_t file, const Work& work) {
+    try {
+      faults_[file].clear();
+      work();
+    } catch (const InputError& error) {
+      faults_[file] = error.what();
+    }
+  }
+
+  ImageShape settle() const {
+    std::vector<ImageShape> known;
+    std::ranges::copy_if(shapes_, std::back_inserter(known),
+                         [](const ImageShape& shape) { return shape.height > 0; });
+    if (known.empty()) known.push_back({1, 1, 1});
+    const auto size = size_ ? *size_ : default_size(known);
+    const ImageShape form{size[0], size[1],
+                          channels_.value_or(std::ranges::max(known, {}, &ImageShape::channels).channels),
+                          std::min<int64_t>(16, std::ranges::max(known, {}, &ImageShape::bits).bits)};
+    Signal{.shape = {form.channels, form.height, form.width}}.validate({"data.size"});
+    return form;
+  }
+
+  /// [C, H, W] in the form's type.
+  at::Tensor decode_one(int64_t file, const ImageShape& form) {
+    shapes_[file] = {};
+    Raster raster = decode_image(paths_[file], {form.height, form.width, background_, keeps_alpha()});
+    shapes_[file] = raster.original;
+    const ImageShape& shape = raster.shape;
+    const at::ScalarType type = shape.bits == 8 ? at::kByte : shape.bits == 16 ? at::kUInt16 : at::kFloat;
+    const at::Tensor pixels = at::from_blob(raster.pixels.data(), {shape.channels, shape.height, shape.width},
+                                            {1, shape.width * shape.channels, shape.channels}, type);
+    if (shape == form) return pixels.clone();
+    at::Tensor x = pixels_to_model(pixels, 0, shape.bits == 8 ? 255 : shape.bits == 16 ? 65535 : 1);
+    require(shape.bits < 32 || x.abs().max().item<float>() <= 1.01,
+            "its floating-point pixels are not within 0 to 1; save such data as NPY");
+    // Where alpha is kept as a channel, a file without it is opaque.
+    if (keeps_alpha() && shape.channels % 2 == 1) {
+      x = fit_images(x.unsqueeze(0), {form.channels - 1, shape.height, shape.width})[0];
+      x = at::cat({x, at::ones_like(x.narrow(0, 0, 1))});
+    }
+    return model_to_pixels(fit_images(x.unsqueeze(0), {form.channels, form.height, form.width})[0],
+                           form.bits);
+  }
+
+  void decode_all(const ImageShape& form, CacheWriter& cache) {
+    const int64_t count = std::ssize(paths_);
+    const int64_t step = std::clamp<int64_t>((16 << 20) / (form.channels * form.height * form.width), 2, 256);
+    ProgressBar progress("decoding", count);
+    for (int64_t first = 0; first < count; first += step) {
+      const at::Tensor rows =
+          at::zeros({std::min(step, count - first), form.channels, form.height, form.width},
+                    form.bits == 8 ? at::kByte : at::kUInt16);
+      in_parallel(rows.size(0), [&](int64_t i) {
+        noting_faults(first + i, [&] { rows[i].copy_(decode_one(first + i, form)); });
+      });
+      cache.append(rows);
+      progress.update(first + rows.size(0));
+    }
+  }
+
+  const std::vector<std::string>& paths_;
+  const Request& request_;
+  std::optional<int64_t> channels_;
+  std::optional<std::array<int64_t, 2>> size_;
+  double background_;
+  std::vector<ImageShape> shapes_;   // as the files have them; zero where not known
+  std::vector<std::string> faults_;  // empty for a good file
+};
+
+}  // namespace
+
+Source read_images(const Request& request) {
+  const DataConfig& config = request.config;
+  require(!request.signal || request.signal->is_image(),
+          "{}: the model needs {}, not images; give a CSV or NPY file", config.path,
+          request.signal ? request.signal->summary() : "");
+  const bool single = !fs::is_directory(config.path);
+  const fs::path folder = single ? config.path.parent_path() : config.path;
+  Source source{.files = single ? std::vector{config.path.filename().string()} : list_images(folder)};
+  if (config.classes && config.labels.empty()) {
+    source.labels = blaming(folder, [&] { return classes_of(source.files, !request.signal); });
+  }
+
+  const std::string root = fs::weakly_canonical(fs::absolute(folder / ".")) / "";
+  std::vector<std::string> paths;
+  paths.reserve(source.files.size());
+  for (const std::string& file : source.files) paths.push_back(root + file);
+  ImageDecoder decoder(paths, request);
+  const Cached entry = cached(config.path, decoder.settings(), paths,
+                              [&](CacheWriter& cache) { return decoder.decode_into(cache); });
+
+  std::vector<std::string> faults;
+  for (const Json& fault : entry.notes["faults"]) {
+    source.unusable.push_back(fault[0]);
+    faults.push_back(fmt::format("{}: {}", folder / source.files.at(fault[0]), fault[1].get<std::string>()));
+  }
+  if (!faults.empty()) {
+    require(!single, "{}; give another file", faults[0]);
+    require(config.skip_bad && faults.size() < paths.size(),
+            "{}: {} of {} images cannot be read; replace or remove them{}:{}", folder, faults.size(),
+            paths.size(), request.signal || config.skip_bad ? "" : ", or set data.skip_bad to true",
+            indented_list(faults));
+    logger().warn("{}: skipping {} of {} images:{}", folder, faults.size(), paths.size(),
+                  indented_list(faults));
+  }
+
+  source.store = entry.store;
+  const int64_t bits = 8 * source.store.values.element_size();
+  const double white = bits == 8 ? 255 : 65535;
+  source.store.convert = [white](const at::Tensor& rows) { return pixels_to_model(rows, 0, white); };
+  source.signal = request.signal.value_or(Signal{.shape = source.store.values.sizes().slice(1).vec(),
+                                                 .bits = bits,
+                                                 .range = {0, white},
+                                                 .background = config.background});
+  if (entry.notes["resized"] > 0 && !config.size) {
+    logger().info("{}: {} images cropped and resized to {} x {}{}", config.path,
+                  entry.notes["resized"].get<int64_t>(), source.signal.shape[1], source.signal.shape[2],
+                  request.signal ? "" : "; data.size sets another size");
+  }
+  return source;
+}
+
+}  // namespace scorch

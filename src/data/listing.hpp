@@ -1,0 +1,18 @@
+#pragma once
+
+#include "data/source.hpp"
+
+namespace scorch {
+
+/// The images in and below `folder`, as relative paths in the order of their bytes. Hidden files, what
+/// archivers and file servers leave behind, and Scorch's own run folders are passed over.
+std::vector<std::string> list_images(const fs::path& folder);
+
+/// The classes that the top subfolders give. For training (`strict`) there must be at least two, and images
+/// beside them, or subfolders that are splits, are refused.
+Labels classes_of(const std::vector<std::string>& files, bool strict);
+
+/// Each on a line of its own, to end a message; at most 1,000.
+std::string indented_list(const std::vector<std::string>& lines);
+
+}  // namespace scorch

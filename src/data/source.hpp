@@ -1,0 +1,53 @@
+// One reader for each kind of file. Each gives a Source, and Dataset puts sources together.
+#pragma once
+
+#include "data/config.hpp"
+#include "data/dataset.hpp"
+#include "data/store.hpp"
+
+namespace scorch {
+
+/// What to read, and in which form.
+struct Request {
+  DataConfig config;             ///< its `path` is the file or folder to read
+  std::optional<Signal> signal;  ///< a trained model's; without it, the data settles the form
+  Blanks blanks = Blanks::kRefused;
+  bool mask = false;  ///< values are not scaled: above 0 is inside
+};
+
+/// The class of each example, as an index into the distinct names.
+struct Labels {
+  std::vector<int64_t> of_example;
+  std::vector<std::string> names;
+
+  /// Sorts the distinct names: by value if all are numbers, else by their bytes.
+  static Labels from(const std::vector<std::string>& each);
+  /// From whole numbers [N] or [N, 1], or one-hot rows.
+  static Labels from(const at::Tensor& values);
+};
+
+struct Source {
+  Signal signal;
+  Store store;
+  Store given;                     ///< vectors, in their own units
+  Labels labels;                   ///< empty if it holds none
+  std::vector<std::string> files;  ///< relative to the folder; empty for arrays and tables
+  std::vector<int64_t> unusable;   ///< rows that stand for images which could not be read
+};
+
+bool is_table_file(const fs::path& path);
+bool is_image_file(const fs::path& path);
+
+/// Any kind of data, as one signal.
+Source read_source(const Request& request);
+
+Source read_images(const Request& request);
+/// Images [N, H, W], [N, C, H, W] or [N, H, W, C], or vectors [N] or [N, D].
+Source read_array(at::Tensor array, const Request& request);
+/// Vectors [N, D]: measures their scaling unless the request gives it.
+Source read_vectors(const at::Tensor& values, std::vector<std::string> names, const Request& request);
+
+/// Labels from `config.labels` for the `count` examples of a source with these `files`.
+Labels read_labels(const DataConfig& config, const std::vector<std::string>& files, int64_t count);
+
+}  // namespace scorch

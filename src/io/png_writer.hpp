@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/files.hpp"
+
+struct z_stream_s;
+
+namespace scorch {
+
+/// Encodes a PNG row by row, so that a grid of any size needs the memory of a few rows.
+class PngWriter {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+
+  /// 1 to 4 channels, of 8 or 16 bits.
+  PngWriter(Sink sink, int64_t height, int64_t width, int64_t channels, int64_t bits);
+
+  /// Whole rows, with the channels interleaved, in the machine's byte order.
+  void write(std::string_view rows);
+  void finish();
+
+  /// Whether a PngWriter made this file.
+  static bool wrote(const fs::path& path);
+
+ private:
+  void compress(std::string_view bytes, int flush);
+  void chunk(std::string_view type, std::string_view contents);
+
+  Sink sink_;
+  size_t pixel_bytes_;
+  size_t swap_;  // 1 where bytes change places in pairs
+  std::string filtered_;
+  std::string packed_;
+  std::shared_ptr<z_stream_s> stream_;
+};
+
+}  // namespace scorch

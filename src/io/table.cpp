@@ -1,0 +1,173 @@
+#include "io/table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace scorch {
+namespace {
+
+/// What spreadsheets call "Unicode text". `bytes` starts with a byte-order mark.
+std::string from_utf16(std::string_view bytes) {
+  const size_t high = bytes.starts_with("\xFE") ? 0 : 1;
+  std::u16string units;
+  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
+    units += static_cast<char16_t>(static_cast<uint8_t>(bytes[i + high]) << 8 |
+                                   static_cast<uint8_t>(bytes[i + 1 - high]));
+  }
+  try {
+    return std::filesystem::path(units).string();  // the standard library's one converter
+  } catch (const std::filesystem::filesystem_error&) {
+    refuse("the UTF-16 text is damaged; save the table again, as UTF-8");
+  }
+}
+
+}  // namespace
+
+Table::Table(std::string_view bytes, const TableOptions& options) : text_(bytes), decimal_(options.decimal) {
+  require(bytes.size() <= kMaxTableBytes, "{} bytes is over the limit of {} GiB for a table; save it as NPY",
+          bytes.size(), kMaxTableBytes >> 30);
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    converted_ = std::make_shared<const std::string>(from_utf16(bytes));
+    text_ = *converted_;
+  }
+  while (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+  if (text_.ends_with('\x1A')) text_.remove_suffix(1);  // DOS's end of file
+  require(text_.substr(0, 4096).find('\0') == std::string_view::npos,
+          "this is not text in UTF-8; export the table as \"CSV UTF-8\"");
+  layout_ = find_layout(text_, options);
+
+  std::set<std::string> seen;
+  bool first = true;
+  for (size_t cell = 0; cell < layout_.width; ++cell) {
+    if (!layout_.used[cell]) continue;
+    std::string name = has_header() ? layout_.names[cell] : "";
+    if (std::exchange(first, false) && cell == 0 && has_header() && name.empty()) continue;
+    if (name.empty()) name = fmt::format("x{}", names_.size());
+    require_utf8(name);
+    require(seen.insert(name).second, "two columns are called {:?}; rename one", name.substr(0, 60));
+    names_.push_back(std::move(name));
+    cell_of_.push_back(cell);
+  }
+  require(!names_.empty(), "the table has no columns; check the path");
+}
+
+/// The first number that can be read in only one way decides. "1,234" and "1.234" can be read in two.
+char Table::find_decimal(const std::vector<size_t>& columns) const {
+  if (decimal_) return *decimal_;
+  RecordReader reader(text_, layout_.separator, layout_.offset, layout_.row);
+  Record record;
+  std::string_view doubtful;
+  int64_t doubtful_row = 0;
+  std::set<size_t> with_marks;
+  std::set<size_t> without_marks;
+  while (reader.next(record)) {
+    if (record.is_comment(layout_.width)) continue;
+    for (const size_t column : columns) {
+      const std::string_view cell =
+          cell_of_[column] < record.cells.size() ? record.cells[cell_of_[column]] : "";
+      if (cell.find_first_of(".,") == std::string_view::npos) {
+        if (!cell.empty()) without_marks.insert(column);
+        continue;
+      }
+      const bool point = parse_number(cell, '.').has_value();
+      if (point != parse_number(cell, ',').has_value()) return point ? '.' : ',';
+      if (!point) continue;
+      with_marks.insert(column);
+      if (doubtful.empty() ||
+          (cell.find(',') != std::string_view::npos && doubtful.find(',') == std::string_view::npos)) {
+        std::tie(doubtful, doubtful_row) = std::pair(bare(cell), record.row);
+      }
+    }
+  }
+  if (doubtful.empty()) return '.';
+  // Semicolons go with decimal commas, and all else with points. A column of fixed decimals has a mark in
+  // every cell, unlike one of grouped thousands.
+  const char mark = doubtful.find(',') == std::string_view::npos ? '.' : ',';
+  const bool fixed =
+      std::ranges::none_of(with_marks, [&](size_t column) { return without_marks.contains(column); });
+  require(layout_.separator == ';' ? fixed : mark == '.',
+          "row {}: the '{}' in {:?} may mark decimals or thousands; set data.decimal to \".\" or \",\"",
+          doubtful_row, mark, doubtful);
+  return mark;
+}
+
+void Table::check_length(const Record& record) const {
+  if (record.unclosed_quote) refuse("row {}: a quotation mark is never closed; remove it", record.row);
+  bool fits = record.cells.size() >= layout_.width;
+  for (size_t i = 0; fits && i < record.cells.size(); ++i) {
+    fits = (i < layout_.width && layout_.used[i]) || bare(record.cells[i]).empty();
+  }
+  if (!fits) {
+    refuse(
+        "row {} (starting {:?}) has {} cells, which do not match the table's {} columns; correct or delete "
+        "it",
+        record.row, bare(record.cells[0]).substr(0, 40), record.cells.size(), layout_.width);
+  }
+}
+
+void Table::read_row(const Record& record, const Selection& selection, char decimal, Cells& cells) const {
+  check_length(record);
+  const auto refuse_blank = [&](size_t column) {
+    refuse("row {}, column {:?}: the value is missing; fill it in, or drop such rows with data.skip_bad",
+           record.row, names_[column]);
+  };
+  for (size_t i = 0; i < selection.numbers.size(); ++i) {
+    const size_t column = selection.numbers[i];
+    const std::string_view cell = record.cells[cell_of_[column]];
+    const std::optional<double> number = parse_number(cell, decimal);
+    if (!number && is_number(cell)) {
+      refuse(
+          "row {}, column {:?}: {:?} lacks the decimal mark of the other numbers, '{}'; use one mark "
+          "throughout",
+          record.row, names_[column], bare(cell), decimal);
+    }
+    if (!number && !is_blank(cell)) {
+      refuse(
+          "row {}, column {:?}: {:?} is not a finite number; correct it, or if the column holds text or "
+          "dates, list it in data.ignore or name it as data.class_column",
+          record.row, names_[column], bare(cell).substr(0, 40));
+    }
+    if (!number && i >= selection.may_be_blank) refuse_blank(column);
+    cells.numbers.push_back(number.value_or(NAN));
+  }
+  for (const size_t column : selection.texts) {
+    if (cells.texts.emplace_back(cell_text(record.cells[cell_of_[column]])).empty()) refuse_blank(column);
+  }
+}
+
+Cells Table::read(const Selection& selection) const {
+  const char decimal = find_decimal(selection.numbers);
+  // Where every column may be blank, a row of bare separators asks for all of them to be filled.
+  const bool keep_empty = layout_.width > 1 && selection.may_be_blank > 0 && selection.texts.empty() &&
+                          selection.may_be_blank == selection.numbers.size();
+  const auto is_empty = [](std::string_view cell) { return bare(cell).empty(); };
+  Cells cells;
+  std::string first_refusal;
+  RecordReader reader(text_, layout_.separator, layout_.offset, layout_.row);
+  for (Record record; reader.next(record);) {
+    if (record.is_comment(layout_.width) && !is_blank(record.cells[0])) continue;
+    if (std::ranges::all_of(record.cells, is_empty) && !(keep_empty && record.cells.size() >= layout_.width))
+      continue;
+    if (cells.numbers.size() + cells.texts.size() > kMaxTableCells) {
+      refuse("the table is over the limit of {} cells; save it as NPY", kMaxTableCells);
+    }
+    try {
+      read_row(record, selection, decimal, cells);
+      ++cells.rows;
+    } catch (const InputError& error) {
+      if (!selection.skip_bad) throw;
+      if (cells.skipped++ == 0) first_refusal = error.what();
+      cells.numbers.resize(cells.rows * selection.numbers.size());
+      cells.texts.resize(cells.rows * selection.texts.size());
+    }
+  }
+  require(cells.rows > 0 || cells.skipped == 0, "no row can be used; {}", first_refusal);
+  require(cells.rows > 0, "the table has no rows of data; check the path");
+  return cells;
+}
+
+}  // namespace scorch
