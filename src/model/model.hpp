@@ -42,12 +42,19 @@ using Weights = std::map<std::string, at::Tensor>;
 class Model {
  public:
   /// Settles `config` for the data. The weights are undefined until `network().initialise` or `set_weights`.
-  Model(const ModelConfig& config, DataFormat format, ModelTraits traits = {}, at::Device device = at::kCPU);
+  Model(const ModelConfig& config, const DataFormat& format, ModelTraits traits = {},
+        at::Device device = at::kCPU);
 
   /// The exact model of a config whose network is a gaussian-mixture.
   static Model exact(const ModelConfig& config, at::Device device = at::kCPU);
 
+  /// A model around a function of the caller's own. It has no weights, classes or condition.
+  static Model custom(const ModelConfig& config, const DataFormat& format, Predictor predictor,
+                      Convention convention, at::Device device);
+
   Model clone() const;
+  /// The same weights, stored with another sampler.
+  Model with_sampler(const SamplerConfig& sampler) const;
 
   /// Process and network are settled; the sampler is as it was given.
   const ModelConfig& config() const { return config_; }
@@ -57,7 +64,7 @@ class Model {
   at::Device device() const { return device_; }
 
   /// Null unless the model is exact.
-  const GaussianMixture* mixture() const { return mixture_.get(); }
+  const GaussianMixture* mixture() const { return dynamic_cast<const GaussianMixture*>(formula_.get()); }
   /// Refuses if the model is exact.
   const Network& network() const;
 
@@ -87,7 +94,8 @@ class Model {
   int64_t default_batch() const;
 
  private:
-  Model() = default;
+  /// Without a network.
+  Model(const DataScale& scale, const ModelConfig& config, DataFormat format, at::Device device);
 
   void check(const Conditioning& given) const;
   DenoiserPtr denoiser_of(const Conditioning& given, bool hide) const;
@@ -98,7 +106,7 @@ class Model {
   at::Device device_ = at::kCPU;
   ProcessPtr process_;
   std::shared_ptr<const Network> network_;
-  std::shared_ptr<const GaussianMixture> mixture_;
+  DenoiserPtr formula_;  // in place of a network: a mixture, or the caller's function
 };
 
 }  // namespace scorch

@@ -20,8 +20,8 @@ ModelSource model_source(const fs::path& path);
 /// Opens a run folder, a Scorch file, a diffusers pipeline folder, or a config with a gaussian-mixture.
 Model load_model(const fs::path& path, at::Device device = at::kCPU);
 
-/// The exact model of a whole config. Sections that say nothing about a model are passed over.
-Model exact_model(Json config, const fs::path& folder, at::Device device = at::kCPU);
+/// Reads a whole config, passing over the sections that say nothing about a model.
+ModelConfig model_config(Json config);
 
 /// The `training` that a Scorch file was saved with.
 Json training_record(const fs::path& file);

@@ -13,9 +13,10 @@ class Embedding {
   /// [N or 1, time width]
   at::Tensor operator()(const NetworkInput& input) const;
 
- private:
+  /// What the first layer is given for time labels [N].
   at::Tensor features(const at::Tensor& labels) const;
 
+ private:
   TimeFeatures kind_;
   bool cosine_first_;
   bool has_vector_;

@@ -1,0 +1,23 @@
+// Exchange with diffusers' UNet2DModel pipelines; docs/diffusers.md says what each side can express.
+#pragma once
+
+#include "model/model.hpp"
+
+namespace scorch {
+
+inline constexpr const char* kDiffusersWeightsStem = "diffusion_pytorch_model";
+
+/// In the metadata of exported weights: the settings that were written beside them. While those are
+/// unchanged, an import gives back the very model that was exported.
+inline constexpr const char* kExportedKey = "scorch.exported";
+
+/// Whether `folder` holds any of a pipeline's files.
+bool is_diffusers_folder(const fs::path& folder);
+
+Model import_diffusers(const fs::path& folder, at::Device device = at::kCPU);
+
+/// Creates `folder`, whole or not at all; it must not hold anything yet. Returns the arguments with which to
+/// call the pipeline, as Python text.
+std::string export_diffusers(const Model& model, const fs::path& folder);
+
+}  // namespace scorch

@@ -1,0 +1,41 @@
+#include "model/generate.hpp"
+
+#include <ATen/ATen.h>
+
+#include "ops/noise.hpp"
+
+namespace scorch {
+
+Samples generate(const Model& model, const Sampler& sampler, const Generation& request) {
+  const Signal& signal = model.format().sample;
+  const int64_t batch = request.batch.value_or(model.default_batch());
+  const int64_t batches = (request.count + batch - 1) / batch;
+  Samples all{at::empty(signal.batch_shape(request.count), at::device(model.device()).dtype(at::kFloat))};
+  for (int64_t start = 0; start < request.count; start += batch) {
+    const int64_t count = std::min(batch, request.count - start);
+    const auto part = [&](const at::Tensor& whole) {
+      return whole.defined() ? whole.narrow(0, start, count).to(model.device()) : whole;
+    };
+    RunOptions run = request.run;
+    run.first += start;
+    if (run.progress) {
+      run.progress = [&](int64_t done, int64_t steps) {
+        request.run.progress(start / batch * steps + done, batches * steps);
+      };
+    }
+    Conditioning given{part(request.conditioning.labels), part(request.conditioning.condition)};
+    if (!given.labels.defined() && request.guidance != 0)
+      given.labels = model.spread_labels(run.first, count);
+    const at::Tensor noise =
+        request.noise.defined()
+            ? part(request.noise)
+            : ops::normal({run.seed, Stream::kPrior}, run.first, signal.batch_shape(count), all.x.options());
+    const Samples samples = sampler.sample(*model.denoiser(given, request.guidance), noise, run);
+    if (!samples.x.defined()) return samples;
+    all.x.narrow(0, start, count).copy_(samples.x);
+    all.network_calls = std::max(all.network_calls, samples.network_calls);
+  }
+  return all;
+}
+
+}  // namespace scorch

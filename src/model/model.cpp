@@ -1,0 +1,227 @@
+#include "model/model.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include <numbers>
+#include <numeric>
+
+namespace scorch {
+namespace {
+
+/// The label that says "no class and no condition". A model without classes has label 0 for "given".
+int64_t hidden_label(const DataFormat& format) { return std::max<int64_t>(std::ssize(format.classes), 1); }
+
+NetworkShape network_shape(const DataFormat& format, const ModelTraits& traits) {
+  return {.sample = format.sample.shape,
+          .condition = format.condition ? format.condition->shape : std::vector<int64_t>(),
+          .classes = traits.unconditional ? hidden_label(format) + 1 : std::ssize(format.classes),
+          .outputs = traits.learned_variance ? 2 : 1};
+}
+
+DataScale scale_of(const DataFormat& format) {
+  return {.deviation = format.deviation, .diameter = format.diameter};
+}
+
+}  // namespace
+
+void ModelConfig::describe(Fields& fields) {
+  fields.add("process", process, "The forward process, which turns data into noise.");
+  fields.add("network", network, "The network that learns to undo it.");
+  fields.add("prediction", prediction, "What the network puts out.");
+  fields.add("sampler", sampler, "How samples are drawn, unless a command says otherwise.");
+}
+
+void ModelTraits::describe(Fields& fields) {
+  fields.add("unconditional", unconditional,
+             "Whether the network also works without its label and condition.");
+  fields.add("learned_variance", learned_variance, "Whether a variance follows the prediction.");
+}
+
+Model::Model(const DataScale& scale, const ModelConfig& config, DataFormat format, at::Device device)
+    : config_(config), format_(std::move(format)), device_(device) {
+  config_.process = config.process.settled(scale);
+  process_ = make_process(config_.process, scale);
+}
+
+Model::Model(const ModelConfig& config, const DataFormat& format, ModelTraits traits, at::Device device)
+    : Model(scale_of(format), config, format, device) {
+  traits_ = traits;
+  traits_.unconditional &= format.condition || !format.classes.empty();
+  config_.network = config.network.settled(format.sample.shape);
+  network_ = make_network(config_.network, network_shape(format, traits_), device);
+}
+
+Model Model::exact(const ModelConfig& config, at::Device device) {
+  require(
+      config.network.type == NetworkType::kGaussianMixture,
+      "a config is a model only if its network.type is gaussian-mixture; train it with `scorch train`, and "
+      "give the run folder");
+  const auto mixture =
+      std::make_shared<GaussianMixture>(config.network.weights, config.network.means, config.network.stds);
+  const DataScale scale = mixture->scale();
+  DataFormat format = DataFormat::plain({mixture->dimension()});
+  format.deviation = scale.deviation;
+  format.diameter = scale.diameter;
+  Model model(scale, config, format, device);
+  model.formula_ = mixture;
+  return model;
+}
+
+Model Model::custom(const ModelConfig& config, const DataFormat& format, Predictor predictor,
+                    Convention convention, at::Device device) {
+  Model model(scale_of(format), config, format, device);
+  model.formula_ = network_denoiser(std::move(predictor), *model.process_, config.prediction, convention);
+  return model;
+}
+
+Model Model::clone() const {
+  if (formula_) return *this;
+  Model copy(config_, format_, traits_, device_);
+  const at::NoGradGuard no_grad;
+  const Weights own = weights();
+  for (const auto& [name, value] : copy.weights()) value.copy_(own.at(name));
+  return copy;
+}
+
+Model Model::with_sampler(const SamplerConfig& sampler) const {
+  Model copy = *this;
+  copy.config_.sampler = sampler;
+  return copy;
+}
+
+const Network& Model::network() const {
+  require(network_ != nullptr, "a gaussian-mixture is exact, and has no weights; give a trained model");
+  return *network_;
+}
+
+Weights Model::weights() const {
+  Weights all;
+  for (const Parameter& parameter : network().parameters()) all.emplace(parameter.name, parameter.value);
+  return all;
+}
+
+void Model::set_weights(const Weights& weights) const {
+  constexpr std::string_view kRemedy = "the weights do not belong to these settings";
+  const Weights own = this->weights();
+  for (const auto& [name, value] : own) {
+    const auto found = weights.find(name);
+    require(found != weights.end(), "the tensor '{}' is missing; {}", name, kRemedy);
+    const at::Tensor& given = found->second;
+    require(given.sizes() == value.sizes(), "the tensor '{}' has the shape {}, where {} is needed; {}", name,
+            given.sizes().vec(), value.sizes().vec(), kRemedy);
+    require(given.is_floating_point() && given.to(at::kFloat).isfinite().all().item<bool>(),
+            "the tensor '{}' does not hold finite floating-point numbers; use an earlier checkpoint", name);
+  }
+  for (const auto& [name, value] : weights) {
+    require(own.contains(name), "the tensor '{:.200}' has no place in the network; {}", name, kRemedy);
+  }
+  const at::NoGradGuard no_grad;
+  for (const auto& [name, value] : own) value.copy_(weights.at(name));
+}
+
+int64_t Model::weight_count() const {
+  int64_t count = 0;
+  for (const Parameter& parameter : network().parameters()) count += parameter.value.numel();
+  return count;
+}
+
+Conditioning Model::network_conditioning(const Conditioning& given, int64_t count,
+                                         const at::Tensor& hidden) const {
+  if (!traits_.unconditional) return given;
+  Conditioning fed = given;
+  if (!fed.labels.defined()) fed.labels = at::zeros(count, at::device(device_).dtype(at::kLong));
+  if (format_.condition && !fed.condition.defined()) {
+    fed.condition = at::zeros(format_.condition->batch_shape(count), at::device(device_).dtype(at::kFloat));
+  }
+  if (!hidden.defined()) return fed;
+  const at::Tensor mask = hidden.to(device_);
+  fed.labels = fed.labels.masked_fill(mask, hidden_label(format_));
+  if (format_.condition) {
+    std::vector<int64_t> per_sample(fed.condition.dim(), 1);
+    per_sample[0] = count;
+    fed.condition = fed.condition.masked_fill(mask.view(per_sample), 0);
+  }
+  return fed;
+}
+
+void Model::check(const Conditioning& given) const {
+  const auto classes = std::ssize(format_.classes);
+  require(classes > 0 || !given.labels.defined(), "this model has no classes; leave out the label");
+  require(classes == 0 || given.labels.defined(), "this model needs a class; give a label");
+  require(format_.condition || !given.condition.defined(), "this model takes no condition; leave it out");
+  require(!format_.condition || given.condition.defined(), "this model needs a condition; give one");
+  if (given.labels.defined()) {
+    require(given.labels.dim() == 1 && given.labels.scalar_type() == at::kLong &&
+                (given.labels.ge(0) & given.labels.lt(classes)).all().item<bool>(),
+            "labels must be a list of 64-bit integers from 0 to {}", classes - 1);
+  }
+  if (given.condition.defined()) {
+    require(given.condition.dim() > 0 && given.condition.sizes().slice(1).vec() == format_.condition->shape,
+            "the conditions have the shape {}; each must have the shape {}", given.condition.sizes().vec(),
+            format_.condition->shape);
+  }
+}
+
+DenoiserPtr Model::denoiser_of(const Conditioning& given, bool hide) const {
+  if (formula_) return formula_;
+  const auto predict = [model = *this, given, hide](const at::Tensor& x, const at::Tensor& time) {
+    const int64_t count = x.size(0);
+    const at::Tensor hidden = hide ? at::ones(count, x.options().dtype(at::kBool)) : at::Tensor();
+    const auto [labels, condition] = model.network_conditioning(given, count, hidden);
+    return model.network_->forward({.x = x, .time = time, .labels = labels, .condition = condition});
+  };
+  return network_denoiser(predict, *process_, config_.prediction);
+}
+
+DenoiserPtr Model::denoiser(const Conditioning& given, double guidance) const {
+  if (guidance != 1) {
+    require(format_.condition || !format_.classes.empty(),
+            "guidance needs a class or a condition, and this model has neither; leave it at 1");
+    require(traits_.unconditional,
+            "guidance needs a model that was sometimes trained without its label and condition, and this one "
+            "was not; leave it at 1");
+  }
+  const bool bare = !given.labels.defined() && !given.condition.defined();
+  if (traits_.unconditional && bare && (guidance == 0 || guidance == 1)) return denoiser_of({}, true);
+  check(given);
+  DenoiserPtr conditional = denoiser_of(given, false);
+  return guidance == 1 ? conditional : guided(conditional, denoiser_of({}, true), guidance);
+}
+
+Sampler Model::sampler(const SamplerConfig& config) const {
+  return {config, process_, format_.sample.is_image()};
+}
+
+at::Tensor Model::spread_labels(int64_t first, int64_t count) const {
+  if (format_.classes.empty()) return {};
+  std::vector<double> bounds = format_.class_shares;
+  if (bounds.empty()) bounds.assign(format_.classes.size(), 1);
+  std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+  // Multiples of the golden ratio fill [0, 1) evenly, however many are taken.
+  std::vector<int64_t> labels(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const double share = std::fmod(static_cast<double>(first + i) * std::numbers::phi, 1) * bounds.back();
+    labels[i] = std::upper_bound(bounds.begin(), bounds.end() - 1, share) - bounds.begin();
+  }
+  return at::tensor(labels, at::device(device_).dtype(at::kLong));
+}
+
+int64_t Model::default_batch() const {
+  // A caller's function may hold something for each sample, such as a label, so its batch is not split.
+  if (formula_ && mixture() == nullptr) return std::numeric_limits<int32_t>::max();
+  // Activations per sample: a U-Net's at full resolution, an MLP's widest layer, or a mixture's distances.
+  const std::vector<int64_t>& shape = format_.sample.shape;
+  int64_t size = format_.sample.elements();
+  if (mixture() != nullptr) {
+    size *= std::ssize(config_.network.means);
+  } else if (config_.network.type == NetworkType::kUnet) {
+    size = shape[1] * shape[2] * config_.network.widths->front();
+  } else {
+    size = std::max(size, std::ranges::max(*config_.network.widths));
+  }
+  const int64_t budget = device_.is_cpu() ? 1 << 21 : 1 << 25;
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(budget / size, 1, 8192)));
+}
+
+}  // namespace scorch

@@ -1,0 +1,116 @@
+#include "model/storage.hpp"
+
+#include "base/text.hpp"
+#include "io/safetensors.hpp"
+#include "model/diffusers.hpp"
+
+namespace scorch {
+namespace {
+
+constexpr const char* kVersionKey = "scorch.format_version";
+constexpr const char* kConfigKey = "scorch.config";
+constexpr const char* kDataKey = "scorch.data";
+constexpr const char* kTraitsKey = "scorch.traits";
+constexpr const char* kTrainingKey = "scorch.training";
+
+std::string metadata_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <class T>
+T stored(const Metadata& metadata, const char* key) {
+  const auto found = metadata.find(key);
+  require(found != metadata.end(), "its metadata lack '{}', so it is damaged; use another copy", key);
+  return blaming(key, [&] { return read_config<T>(parse_json(found->second)); });
+}
+
+Model load_file(const fs::path& path, at::Device device) {
+  const Safetensors contents = load_safetensors(path);
+  return blaming(path, [&] {
+    require(!contents.metadata.contains(kExportedKey),
+            "these are the weights of a diffusers pipeline; give the pipeline's folder");
+    Model model = from_metadata(contents.metadata, device);
+    model.set_weights(contents.tensors);
+    return model;
+  });
+}
+
+}  // namespace
+
+Metadata to_metadata(const Model& model) {
+  return {{kVersionKey, std::to_string(kModelFormatVersion)},
+          {kConfigKey, metadata_text(write_config(model.config()))},
+          {kDataKey, metadata_text(write_config(model.format()))},
+          {kTraitsKey, metadata_text(write_config(model.traits()))}};
+}
+
+Model from_metadata(const Metadata& metadata, at::Device device) {
+  require(
+      metadata.contains(kVersionKey),
+      "not a Scorch model, since it holds no settings; give a run's {}, or the whole folder of a diffusers "
+      "pipeline",
+      kModelFileName);
+  const auto version = stored<int>(metadata, kVersionKey);
+  require(version >= 1 && version <= kModelFormatVersion,
+          "its format has version {}, and Scorch {} reads versions up to {}; update Scorch", version,
+          SCORCH_VERSION, kModelFormatVersion);
+  return {stored<ModelConfig>(metadata, kConfigKey), stored<DataFormat>(metadata, kDataKey),
+          stored<ModelTraits>(metadata, kTraitsKey), device};
+}
+
+void save_model(const fs::path& path, const Model& model, const Json& training) {
+  Safetensors contents{model.weights(), to_metadata(model)};
+  contents.metadata[kTrainingKey] = metadata_text(training);
+  save_safetensors(path, contents);
+}
+
+Json training_record(const fs::path& file) {
+  const Metadata metadata = peek_safetensors(file).metadata;
+  if (!metadata.contains(kTrainingKey)) return Json::object();
+  return blaming(file, [&] { return parse_json(metadata.at(kTrainingKey)); });
+}
+
+ModelSource model_source(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) {
+    if (fs::exists(path / kModelFileName, error)) return ModelSource::kRun;
+    return is_diffusers_folder(path) ? ModelSource::kDiffusers : ModelSource::kNone;
+  }
+  const std::string extension = lower_case(path.extension().string());
+  if (extension == ".safetensors") return ModelSource::kFile;
+  return extension == ".json" || extension == ".jsonc" ? ModelSource::kConfig : ModelSource::kNone;
+}
+
+ModelConfig model_config(Json config) {
+  if (config.is_object()) {
+    for (const char* other : {"seed", "data", "train", "simulate"}) config.erase(other);
+  }
+  return read_config<ModelConfig>(config);
+}
+
+Model load_model(const fs::path& path, at::Device device) {
+  constexpr std::string_view kChoices =
+      "give a run folder, a Scorch .safetensors file, a diffusers pipeline folder, or a JSON config with a "
+      "gaussian-mixture";
+  std::error_code error;
+  require(fs::exists(path, error), "{}: no such file or folder; {}", path, kChoices);
+  switch (model_source(path)) {
+    case ModelSource::kRun:
+      return load_file(path / kModelFileName, device);
+    case ModelSource::kFile:
+      return load_file(path, device);
+    case ModelSource::kDiffusers:
+      return import_diffusers(path, device);
+    case ModelSource::kConfig: {
+      const Json config = read_json(path);
+      return blaming(path, [&] { return Model::exact(model_config(config), device); });
+    }
+    case ModelSource::kNone:
+      break;
+  }
+  require(!fs::exists(path / "config.json", error),
+          "{}: this run has saved no {} yet; wait for its first checkpoint", path, kModelFileName);
+  refuse("{}: not a model; {}", path, kChoices);
+}
+
+}  // namespace scorch
