@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(scorch VERSION 0.1.0 DESCRIPTION "Score-based diffusion models on LibTorch" LANGUAGES CXX)
 
-option(SCORCH_BUILD_PROGRAM "Build the scorch program, which needs libvips and CLI11" ON)
+option(SCORCH_BUILD_PROGRAM "Build the scorch program, which needs libvips and CLI11" ${PROJECT_IS_TOP_LEVEL})
 option(SCORCH_BUILD_TESTS "Define the tests; the target `tests` builds them" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -55,6 +55,8 @@ if(SCORCH_BUILD_PROGRAM)
   scorch_add_folder(scorch_program cli LINK CLI11::CLI11)
   set_source_files_properties(src/cli/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
+
+include(cmake/install.cmake)
 
 if(SCORCH_BUILD_TESTS)
   enable_testing()

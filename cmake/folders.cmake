@@ -13,7 +13,7 @@ target_include_directories(scorch_settings INTERFACE ${PROJECT_SOURCE_DIR}/src $
 target_compile_definitions(scorch_settings INTERFACE SCORCH_VERSION="${PROJECT_VERSION}")
 target_compile_options(scorch_settings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-semantic-interposition
-  $<$<CONFIG:Release>:-O2> -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+  $<$<NOT:$<CONFIG:Debug>>:-O2> -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 # scorch_add_folder(TARGET FOLDER [SEPARATE] [LINK LIBRARY...])
 # Compiles src/FOLDER/*.cpp into TARGET. Parsing LibTorch's headers takes longer than compiling most

@@ -1,0 +1,31 @@
+# `cmake --install`, the package that find_package(scorch) reads, and the archive that `cpack` writes.
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# Installed files look for libraries in their own prefix, then where the build found them.
+set_target_properties(scorch PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS scorch EXPORT scorch INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/scorch TYPE INCLUDE)
+
+if(SCORCH_BUILD_PROGRAM)
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(scorch_program PROPERTIES INSTALL_RPATH $ORIGIN/${libraries} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS scorch_program)
+endif()
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/scorch)
+write_basic_package_version_file(scorch-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT scorch NAMESPACE scorch:: FILE scorch-targets.cmake DESTINATION ${package})
+install(FILES cmake/scorch-config.cmake ${PROJECT_BINARY_DIR}/scorch-config-version.cmake DESTINATION ${package})
+install(FILES LICENSE environment.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/scorch)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/scorch)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SYSTEM_NAME ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_STRIP_FILES ON)
+  include(CPack)
+endif()

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.25)
+project(scorch_examples LANGUAGES CXX)
+
+find_package(scorch 0.1 REQUIRED)
+
+add_executable(sample_model sample_model.cpp)
+target_link_libraries(sample_model PRIVATE scorch::scorch)
+
+add_executable(own_network own_network.cpp)
+target_link_libraries(own_network PRIVATE scorch::scorch)

@@ -1,0 +1,7 @@
+// All of Scorch's public interface; docs/library.md is its manual.
+#pragma once
+
+#include "scorch/error.hpp"
+#include "scorch/network.hpp"
+#include "scorch/pipeline.hpp"
+#include "scorch/train.hpp"

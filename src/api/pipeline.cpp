@@ -1,0 +1,97 @@
+#include "scorch/pipeline.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include "api/custom.hpp"
+#include "model/device.hpp"
+#include "model/generate.hpp"
+#include "model/sampler_choice.hpp"
+#include "model/storage.hpp"
+
+namespace scorch {
+namespace {
+
+int64_t sample_count(const SampleOptions& options) {
+  int64_t rows = 1;
+  for (const at::Tensor* given : {&options.noise, &options.labels, &options.condition}) {
+    if (given->defined() && given->dim() > 0) rows = std::max(rows, given->size(0));
+  }
+  return options.count.value_or(rows);
+}
+
+/// `given` with `count` rows of `shape`.
+at::Tensor with_rows(std::string_view name, const at::Tensor& given, int64_t count,
+                     const std::vector<int64_t>& shape) {
+  require(given.dim() > 0 && given.sizes().slice(1).vec() == shape &&
+              (given.size(0) == count || given.size(0) == 1),
+          "{}: its shape is {}; give {} rows or one, each of shape {}", name, given.sizes().vec(), count,
+          shape);
+  require(given.isfinite().all().item<bool>(), "{}: it holds NaN or infinity; give finite values", name);
+  std::vector<int64_t> sizes = given.sizes().vec();
+  sizes[0] = count;
+  return given.expand(sizes).contiguous();
+}
+
+SamplerConfig chosen_sampler(const SamplerConfig& stored, const SampleOptions& options) {
+  Json section = blaming("config", [&] { return parse_json(options.config); });
+  check_type(section, {{"type", "object"}}, {"config"});
+  if (!options.sampler.empty()) section["type"] = options.sampler;
+  if (options.steps) section["steps"] = *options.steps;
+  return adjusted(stored, section);
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const std::filesystem::path& model, at::Device device)
+    : model_(std::make_shared<Model>(load_model(model, find_device(device.str())))) {}
+
+Pipeline::Pipeline(const CustomNetwork& network) : model_(std::make_shared<Model>(custom_model(network))) {}
+
+at::Tensor Pipeline::sample(const SampleOptions& options) const {
+  const at::NoGradGuard no_grad;
+  const DataFormat& format = model_->format();
+  const int64_t count = sample_count(options);
+  require(count >= 1 && options.batch.value_or(1) >= 1 && options.first >= 0,
+          "count and batch must be at least 1, and first at least 0");
+  require(std::isfinite(options.guidance), "guidance: got {}; give a finite number", options.guidance);
+  Generation request{
+      .count = count,
+      .batch = options.batch,
+      .guidance = options.guidance,
+      .run = {
+          .seed = options.seed, .first = options.first, .progress = options.progress, .stop = options.stop}};
+  if (options.noise.defined())
+    request.noise = with_rows("noise", options.noise, count, shape()).to(at::kFloat);
+  if (options.labels.defined()) {
+    require(!options.labels.is_floating_point(), "labels: they are floating-point numbers; give integers");
+    request.conditioning.labels =
+        with_rows("labels", at::atleast_1d(options.labels), count, {}).to(at::kLong);
+  }
+  if (options.condition.defined()) {
+    require(format.condition.has_value(), "condition: this model takes none; leave it undefined");
+    request.conditioning.condition =
+        format.condition->to_model(with_rows("condition", options.condition, count, condition_shape()).cpu());
+  }
+  require(!format.condition || options.condition.defined() || options.guidance == 0,
+          "condition: this model needs one of shape {}; give it", condition_shape());
+
+  const Samples samples =
+      generate(*model_, model_->sampler(chosen_sampler(model_->config().sampler, options)), request);
+  if (!samples.x.defined()) throw Stopped("sampling was stopped");
+  return format.sample.from_model(samples.x).to(model_->device(), at::kFloat);
+}
+
+std::vector<int64_t> Pipeline::shape() const { return model_->format().sample.shape; }
+
+std::vector<int64_t> Pipeline::condition_shape() const {
+  return model_->format().condition.value_or(Signal()).shape;
+}
+
+std::vector<std::string> Pipeline::columns() const { return model_->format().sample.names; }
+
+std::vector<std::string> Pipeline::classes() const { return model_->format().classes; }
+
+int64_t Pipeline::label(std::string_view name) const { return model_->format().label_of(name); }
+
+}  // namespace scorch

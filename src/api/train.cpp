@@ -1,0 +1,95 @@
+#include "scorch/train.hpp"
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include <ranges>
+
+#include "api/custom.hpp"
+#include "ops/noise.hpp"
+#include "train/trainer.hpp"
+
+namespace scorch {
+namespace {
+
+/// The first and last matrices are taken to be the network's edges, as they are in most modules.
+std::vector<Parameter> with_roles(const std::vector<at::Tensor>& tensors) {
+  std::vector<Parameter> all;
+  for (const at::Tensor& tensor : tensors) {
+    const auto same = [&](const Parameter& earlier) { return earlier.value.is_same(tensor); };
+    if (!tensor.defined() || !tensor.requires_grad() || std::ranges::any_of(all, same)) continue;
+    require(tensor.is_leaf() && tensor.scalar_type() == at::kFloat && tensor.is_contiguous(),
+            "parameters: one of shape {} is not a contiguous float32 leaf; convert the module first",
+            tensor.sizes().vec());
+    const Role role = tensor.dim() < 2 ? Role::kVector : tensor.dim() == 2 ? Role::kMatrix : Role::kEdge;
+    all.push_back({std::to_string(all.size()), tensor, role});
+  }
+  require(!all.empty(), "parameters: none of them requires gradients; give the module's parameters()");
+  auto weights =
+      all | std::views::filter([](const Parameter& parameter) { return parameter.value.dim() > 1; });
+  if (!weights.empty()) weights.front().role = weights.back().role = Role::kEdge;
+  return all;
+}
+
+/// An endless stream of positions, in which each epoch is a new shuffle.
+class ShuffledPositions {
+ public:
+  ShuffledPositions(int64_t size, uint64_t seed) : size_(size), seed_(seed) {}
+
+  at::Tensor next(int64_t count) {
+    while (waiting_.size(0) < count) {
+      const at::Tensor keys = ops::uniform({seed_, Stream::kShuffle, epoch_++}, 0, {1, size_});
+      waiting_ = at::cat({waiting_, keys[0].argsort(/*stable=*/true, 0, false)});
+    }
+    return std::exchange(waiting_, waiting_.slice(0, count)).slice(0, 0, count);
+  }
+
+ private:
+  int64_t size_;
+  uint64_t seed_;
+  uint64_t epoch_ = 0;
+  at::Tensor waiting_ = at::empty(0, at::kLong);
+};
+
+}  // namespace
+
+void train(const CustomNetwork& network, const std::vector<at::Tensor>& parameters, const at::Tensor& data,
+           const TrainOptions& options) {
+  const Model model = custom_model(network);
+  const Prediction prediction = model.config().prediction;
+  check_prediction(prediction, *model.process());
+  require(
+      data.defined() && data.dim() > 1 && data.size(0) > 0 && data.sizes().slice(1).vec() == network.shape,
+      "data: give at least one row, each of the network's shape, {}", network.shape);
+  require(data.is_floating_point() && data.isfinite().all().item<bool>(),
+          "data: give finite floating-point values; images belong on [-1, 1]");
+
+  Json section = blaming("config", [&] { return parse_json(options.config); });
+  check_type(section, {{"type", "object"}}, {"config"});
+  if (options.steps) section["steps"] = *options.steps;
+  if (options.batch) section["batch"] = *options.batch;
+  const std::vector<Parameter> trained = with_roles(parameters);
+  const TrainConfig config =
+      read_config(section, {"train"}, TrainConfig{.optimizer = {.type = OptimizerType::kAdamW}})
+          .settled({network.shape, trained_count(trained), prediction});
+
+  const at::AutoGradMode gradients(true);
+  const auto forward = [predict = checked_predictor(network)](const NetworkInput& input,
+                                                              const at::Tensor& /*hidden*/) {
+    return predict(input.x, input.time);
+  };
+  Trainer trainer({forward, trained, model.process(), prediction, convention_of(network)}, config,
+                  options.seed);
+  ShuffledPositions positions(data.size(0), options.seed);
+  int64_t done = 0;
+  while (done < *config.steps && !options.stop.stop_requested()) {
+    const at::Tensor rows = data.detach().index_select(0, positions.next(*config.batch).to(data.device()));
+    const StepReport report = trainer.step({.x = rows.to(at::kFloat).contiguous()});
+    ++done;
+    if (options.progress) options.progress(done, *config.steps, report.loss);
+  }
+  if (trainer.counts().updates > 0) trainer.swap_averages();
+  if (done < *config.steps) throw Stopped("training was stopped");
+}
+
+}  // namespace scorch
