@@ -1,0 +1,33 @@
+// All that a run needs to go on, in one safetensors file that is replaced atomically. docs/training.md
+// describes the format.
+#pragma once
+
+#include "model/storage.hpp"
+#include "run/metrics.hpp"
+
+namespace scorch {
+
+inline constexpr int kRunFormatVersion = 1;
+
+/// What makes a run this run, and how far it has come.
+struct RunRecord {
+  Json given;    ///< the config as it was first written, without its paths
+  Json settled;  ///< the config in use, likewise
+  std::string data_digest;
+  std::string origin_path;  ///< in fine-tuning, where the first weights came from
+  std::string origin_digest;
+  StepCounts counts;
+  MetricSums sums;
+  double seconds = 0;  ///< spent in training, over all processes in turn
+};
+
+struct Checkpoint {
+  RunRecord record;
+  Metadata model;  ///< for `from_metadata`
+  NamedTensors state;
+};
+
+void save_checkpoint(const fs::path& path, const Checkpoint& checkpoint);
+Checkpoint load_checkpoint(const fs::path& path);
+
+}  // namespace scorch

@@ -1,0 +1,88 @@
+#include "run/continuity.hpp"
+
+#include <set>
+
+namespace scorch {
+namespace {
+
+using KeySet = std::set<std::string>;
+
+/// One key's value in four forms of a config; null where a form lacks it.
+struct Versions {
+  Json given;       // as the user wrote it now
+  Json asked;       // that, with defaults
+  Json asked_then;  // what the user wrote at the start, with today's defaults
+  Json stored;      // what was used
+
+  Versions operator/(const std::string& name) const {
+    const auto member = [&](const Json& value) {
+      return value.is_object() ? value.value(name, Json()) : Json();
+    };
+    return {member(given), member(asked), member(asked_then), member(stored)};
+  }
+};
+
+/// Lists the keys, other than `free` ones, that now ask for something else than what is stored.
+void list_changes(const Versions& key, const Place& place, const KeySet& free,
+                  std::vector<std::string>& changes) {
+  if (free.contains(place.key) || key.asked == key.stored) return;
+  if (key.asked.is_object() && key.stored.is_object()) {
+    const bool same_type = (key / "type").given.is_null() || (key / "type").asked == (key / "type").stored;
+    for (const auto& [name, value] : key.asked.items()) {
+      if (same_type || name == "type") list_changes(key / name, place / name, free, changes);
+    }
+  } else if (!key.given.is_null() || (key.asked != key.asked_then && !key.stored.is_null())) {
+    changes.push_back(fmt::format("{} is {:.60} there and {:.60} here", place.key,
+                                  key.stored.is_null() ? "unset" : key.stored.dump(),
+                                  key.asked.is_null() ? "unset" : key.asked.dump()));
+  }
+}
+
+Json with_defaults(const Json& given) { return write_config(read_config<RunConfig>(given)); }
+
+}  // namespace
+
+Json without_paths(Json config) {
+  return with_paths(std::move(config), [](const fs::path&) { return "a path"; });
+}
+
+RunConfig resumed_config(const Json& given, const Json& given_then, const Json& settled_then) {
+  const KeySet free{"sampler",         "train.steps",        "train.micro_batch", "train.checkpoint_every",
+                    "train.log_every", "train.sample_every", "train.minutes"};
+  std::vector<std::string> changes;
+  list_changes(
+      {given, without_paths(with_defaults(given)), with_defaults(given_then), with_defaults(settled_then)},
+      {}, free, changes);
+  require(changes.empty(),
+          "this run was made with another config: {}; to resume it undo that, or choose another --out",
+          fmt::join(changes, ", "));
+
+  const auto asked = read_config<RunConfig>(given);
+  auto config = read_config<RunConfig>(settled_then);
+  config.data.path = asked.data.path;
+  config.data.labels = asked.data.labels;
+  config.data.condition = asked.data.condition;
+  if (given.contains("sampler")) config.model.sampler = asked.model.sampler;
+  TrainConfig recipe = config.train.recipe;
+  if (asked.train.recipe.steps) recipe.steps = asked.train.recipe.steps;
+  recipe.micro_batch = asked.train.recipe.micro_batch;
+  config.train = asked.train;
+  config.train.recipe = recipe;
+  return config;
+}
+
+ModelConfig inherited_config(const Json& given, const ModelConfig& origin) {
+  const ModelConfig asked = read_config<RunConfig>(given).model;
+  std::vector<std::string> changes;
+  list_changes({given, write_config(asked), write_config(asked), write_config(origin)}, {},
+               {"sampler", "network.dropout"}, changes);
+  require(changes.empty(), "fine-tuning keeps this model's settings, but {}; remove that from the config",
+          fmt::join(changes, ", "));
+
+  ModelConfig config = origin;
+  if (given.contains("/network/dropout"_json_pointer)) config.network.dropout = asked.network.dropout;
+  if (given.contains("sampler")) config.sampler = asked.sampler;
+  return config;
+}
+
+}  // namespace scorch

@@ -1,0 +1,19 @@
+// Which config a run goes on with, when it resumes or starts from a trained model.
+#pragma once
+
+#include "run/config.hpp"
+
+namespace scorch {
+
+/// The config of a resumed run: `settled_then`, with the keys that may change taken from `given`. Refuses a
+/// change to any other key. What neither `given` nor `given_then` mentions keeps its stored value, even if
+/// the default has changed since. Paths may differ, since data is known by its digest.
+RunConfig resumed_config(const Json& given, const Json& given_then, const Json& settled_then);
+
+/// The settings of `origin`, with the dropout and the sampler of `given`. Refuses other differences.
+ModelConfig inherited_config(const Json& given, const ModelConfig& origin);
+
+/// A config that says where it has paths, but not what they are.
+Json without_paths(Json config);
+
+}  // namespace scorch

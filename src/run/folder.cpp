@@ -1,0 +1,61 @@
+#include "run/folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <set>
+
+#include "base/log.hpp"
+#include "model/storage.hpp"
+
+namespace scorch {
+
+fs::path RunFiles::model() const { return folder / kModelFileName; }
+
+fs::path RunFiles::picture(int64_t step) const { return samples() / fmt::format("step-{:07}.png", step); }
+
+bool RunFiles::is_run() const {
+  std::error_code ignored;
+  return fs::exists(checkpoint(), ignored);
+}
+
+void RunFiles::require_vacant() const {
+  std::error_code error;
+  if (!fs::exists(folder, error)) return;
+  const fs::directory_iterator entries(folder, error);
+  require(!error, "{}: cannot use this as a run folder ({}); choose another --out", folder, error.message());
+  require(!fs::exists(model()),
+          "{}: it holds a model but no {}, so it cannot be resumed; choose another --out, and add --from to "
+          "train on from that model",
+          folder, checkpoint().filename());
+  const std::set<fs::path> harmless{".log", ".out", ".err", ".scorch-partial"};
+  for (const fs::directory_entry& held : entries) {
+    const fs::path& entry = held.path();
+    require(entry.filename() == ".lock" || harmless.contains(entry.extension()),
+            "{}: this folder is not a run, and is not empty (it holds '{}'); choose another --out", folder,
+            entry.filename());
+  }
+}
+
+FolderLock::FolderLock(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  require(!error, "{}: cannot create this folder ({}); choose another --out", folder, error.message());
+  descriptor_ = open((folder / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  require(descriptor_ >= 0, "{}: cannot write here ({}); choose another --out", folder, std::strerror(errno));
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == EWOULDBLOCK) {
+    close(descriptor_);
+    refuse(
+        "{}: another process is training in this folder and holds its lock; stop it, or choose another --out",
+        folder);
+  }
+  logger().warn("{}: this file system has no locks ({}); start no second process on this run", folder,
+                std::strerror(errno));
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
+
+}  // namespace scorch

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/files.hpp"
+
+namespace scorch {
+
+/// The files of a run. A folder is a run once it holds a checkpoint, which is the first thing written to it.
+struct RunFiles {
+  fs::path folder;
+
+  fs::path checkpoint() const { return folder / "checkpoint.safetensors"; }
+  fs::path config() const { return folder / "config.json"; }
+  fs::path model() const;
+  fs::path metrics() const { return folder / "metrics.jsonl"; }
+  fs::path samples() const { return folder / "samples"; }
+  fs::path picture(int64_t step) const;
+  fs::path final_picture() const { return samples() / "final.png"; }
+
+  bool is_run() const;
+
+  /// Refuses a folder that holds anything but a queue's logs, so that a new run overwrites nothing.
+  void require_vacant() const;
+};
+
+/// Makes this process the only writer of a folder, which it creates if need be. The system lifts the lock
+/// when the process ends, however it ends.
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace scorch

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/progress.hpp"
+#include "run/pictures.hpp"
+#include "run/setup.hpp"
+
+namespace scorch {
+
+/// Writes a run's folder as training goes on. Only the process that holds the folder's lock has one.
+///
+/// The checkpoint is the truth. It is written first, and all else is put in line with it at the next start,
+/// so a kill at any moment loses only the steps since the last one.
+class Recorder {
+ public:
+  Recorder(RunFiles files, const RunSetup& setup, Trainer& trainer);
+
+  /// Writes whatever is due after a step.
+  void record(const StepReport& report);
+
+  /// The checkpoint and the model, unless they are up to date.
+  void save();
+
+  /// A picture of the model as it stands. Returns its path.
+  fs::path draw(PictureKind kind);
+
+ private:
+  void write_checkpoint();
+  void write_model();
+  std::optional<double> held_out_loss();
+  bool checkpoint_is_due() const;
+  int64_t step() const { return trainer_.counts().steps; }
+  int64_t steps() const { return *setup_.config.train.recipe.steps; }
+  int64_t pass_size() const;
+
+  RunFiles files_;
+  const RunSetup& setup_;
+  Trainer& trainer_;
+  MetricSums sums_;
+  std::optional<MetricsFile> metrics_;
+  ProgressBar bar_;
+  std::string bar_note_;
+  Stopwatch clock_;
+  int64_t saved_step_;
+  double save_due_at_ = 60;  // by the clock, in seconds
+};
+
+}  // namespace scorch

@@ -1,0 +1,112 @@
+#include "run/run.hpp"
+
+#include "base/digest.hpp"
+#include "base/log.hpp"
+#include "data/output.hpp"
+#include "run/recorder.hpp"
+#include "run/stop_signals.hpp"
+#include "run/world.hpp"
+#include "train/model_trainee.hpp"
+
+namespace scorch {
+namespace {
+
+/// The first rank goes first: it takes the lock of an existing run, and fills the cache of decoded images.
+RunSetup set_up(const Json& given, const RunFiles& files, std::optional<FolderLock>& lock,
+                at::Device device) {
+  if (!world().leads()) world().wait_for_all();
+  const bool resumes = files.is_run();
+  if (world().leads()) resumes ? void(lock.emplace(files.folder)) : files.require_vacant();
+  RunSetup setup = resumes ? set_up_resumed_run(given, files, device) : set_up_new_run(given, device);
+  if (world().leads()) world().wait_for_all();
+
+  const RunRecord& record = setup.record;
+  const std::vector<std::string> views = world().gather(
+      Digest()
+          .add(fmt::format("{} {} {}", record.counts.steps, record.data_digest, record.origin_digest))
+          .hex());
+  require(
+      std::ranges::adjacent_find(views, std::not_equal_to()) == views.end(),
+      "{}: the ranks see different data or checkpoints; put both on a file system that all machines share",
+      files.folder);
+  return setup;
+}
+
+void announce(const RunSetup& setup, const fs::path& folder) {
+  const ModelConfig& model = setup.model.config();
+  const TrainConfig& recipe = setup.config.train.recipe;
+  logger().info("data: {} examples and {} held out; {}", setup.data.size(), setup.data.held_out().size(),
+                setup.model.format().summary());
+  logger().info("model: {} {} with {} weights; {} process, {} prediction", name_of(*model.network.type),
+                fmt::join(*model.network.widths, "-"), setup.model.weight_count(),
+                name_of(model.process.type), name_of(model.prediction));
+  logger().info("run: {}; {} steps of {} with {}, on {}{}", folder, *recipe.steps, *recipe.batch,
+                name_of(recipe.optimizer.type), setup.model.device().str(),
+                world().count() > 1 ? fmt::format(" with {} ranks", world().count()) : "");
+  const int64_t done = setup.record.counts.steps;
+  if (done > 0 && done < *recipe.steps) logger().info("resuming from step {}", done);
+}
+
+/// Takes steps until the run is over or has to stop, and saves. Returns the signal that stopped it, or 0.
+int take_steps(const RunSetup& setup, Trainer& trainer, Recorder* recorder, const Stopwatch& clock) {
+  constexpr int kGoOn = -1;
+  const TrainSection& train = setup.config.train;
+  const int64_t batch = *train.recipe.batch;
+  const Share mine = world().share(batch);
+  int stop = kGoOn;
+  while (stop == kGoOn && trainer.counts().steps < *train.recipe.steps) {
+    const int64_t first = trainer.counts().steps * batch + mine.first;
+    const StepReport report = trainer.step(
+        mine.count > 0 ? setup.data.training_batch(setup.config.seed, first, mine.count) : Batch());
+    if (recorder != nullptr) recorder->record(report);
+    const int signal = StopSignals::received();
+    const bool late = train.minutes && clock.seconds() > 60 * *train.minutes;
+    stop = world().greatest(signal != 0 || late ? signal : kGoOn);
+  }
+  if (recorder != nullptr) recorder->save();
+  world().wait_for_all();  // a rank that ended early could bring down the one that is saving
+  return std::max(stop, 0);
+}
+
+}  // namespace
+
+RunOutcome train_run(const Json& given, const fs::path& folder, c10::Device device) {
+  const Stopwatch clock;
+  const RunFiles files{folder};
+  const auto asked = read_config<RunConfig>(given);
+  const fs::path* conditions = asked.data.condition ? std::get_if<fs::path>(&*asked.data.condition) : nullptr;
+  protect_inputs(folder,
+                 {asked.data.path, conditions != nullptr ? *conditions : fs::path(), asked.train.from});
+
+  std::optional<FolderLock> lock;
+  RunSetup setup = set_up(given, files, lock, device);
+  Trainer trainer(trainee_of(setup.model), setup.config.train.recipe, setup.config.seed, world());
+  if (lock || !setup.state.empty()) {
+    blaming(files.checkpoint(),
+            [&] { trainer.restore(std::exchange(setup.state, {}), setup.record.counts); });
+  } else if (world().leads()) {
+    lock.emplace(folder);
+    files.require_vacant();  // another process may have used it while the data was loading
+  }
+
+  RunOutcome outcome{.steps = *setup.config.train.recipe.steps};
+  std::optional<Recorder> recorder;
+  {
+    const StopSignals signals;
+    announce(setup, folder);
+    if (world().leads()) recorder.emplace(files, setup, trainer);
+    outcome.signal = take_steps(setup, trainer, recorder ? &*recorder : nullptr, clock);
+  }
+  outcome.step = trainer.counts().steps;
+  if (!recorder || outcome.signal != 0) return outcome;
+
+  if (outcome.step < outcome.steps) {
+    outcome.picture = recorder->draw(PictureKind::kPreview);
+  } else {
+    outcome.picture = files.final_picture();
+    if (!fs::exists(outcome.picture)) recorder->draw(PictureKind::kFinal);
+  }
+  return outcome;
+}
+
+}  // namespace scorch

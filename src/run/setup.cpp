@@ -1,0 +1,100 @@
+#include "run/setup.hpp"
+
+#include <ATen/ATen.h>
+
+#include "base/digest.hpp"
+#include "run/continuity.hpp"
+#include "train/model_trainee.hpp"
+
+namespace scorch {
+namespace {
+
+std::string weights_digest(const Model& model) {
+  Digest digest;
+  for (const auto& [name, weight] : model.weights()) {
+    digest.add(name).add({static_cast<const char*>(weight.const_data_ptr()), weight.nbytes()});
+  }
+  return digest.hex();
+}
+
+/// Fills in what `config` left to the model and the data, and notes the result.
+void settle(RunSetup& setup) {
+  TrainSection& train = setup.config.train;
+  setup.config.model = setup.model.config();
+  train.recipe = train.recipe.settled(job_of(setup.model, !train.from.empty()));
+  if (!train.sample_every) {
+    // A picture costs about three steps on images, and some hundred on vectors.
+    const int64_t least = setup.model.format().sample.is_image() ? 100 : 2000;
+    train.sample_every = least * std::clamp<int64_t>(*train.recipe.steps / (20 * least), 1, 20);
+  }
+  setup.model.sampler();  // a sampler that cannot work is refused now, not after the last step
+  setup.record.settled = without_paths(write_config(setup.config));
+}
+
+RunSetup from_nothing(const RunConfig& config, at::Device device) {
+  Dataset data(config.data);
+  const DataFormat& format = data.format();
+  const bool conditioned = format.condition || !format.classes.empty();
+  Model model(config.model, format, {.unconditional = conditioned && config.train.recipe.drop_condition > 0},
+              device);
+  model.network().initialise(config.seed);
+  return {config, data, model};
+}
+
+RunSetup from_origin(const RunConfig& config, const Json& given, at::Device device) {
+  const Model origin = load_model(config.train.from);
+  const Weights weights = blaming(config.train.from, [&] { return origin.weights(); });
+  const ModelConfig inherited =
+      blaming(config.train.from, [&] { return inherited_config(given, origin.config()); });
+  Dataset data(config.data, origin.format());
+  Model model(inherited, data.format(), origin.traits(), device);
+  model.set_weights(weights);
+  return {config, data, model, {.origin_path = config.train.from, .origin_digest = weights_digest(origin)}};
+}
+
+}  // namespace
+
+RunSetup set_up_new_run(const Json& given, at::Device device) {
+  const auto config = read_config<RunConfig>(given);
+  require(config.model.network.type != NetworkType::kGaussianMixture,
+          "network.type: a gaussian-mixture has an exact score and nothing to train; give its config to "
+          "`scorch sample`, or choose mlp");
+  RunSetup setup =
+      config.train.from.empty() ? from_nothing(config, device) : from_origin(config, given, device);
+  setup.record.given = without_paths(given);
+  setup.record.data_digest = setup.data.digest();
+  settle(setup);
+  return setup;
+}
+
+RunSetup set_up_resumed_run(const Json& given, const RunFiles& files, at::Device device) {
+  Checkpoint checkpoint = load_checkpoint(files.checkpoint());
+  const RunRecord& record = checkpoint.record;
+  const RunConfig config =
+      blaming(files.folder, [&] { return resumed_config(given, record.given, record.settled); });
+  require(*config.train.recipe.steps >= record.counts.steps,
+          "{}: this run has already taken {} steps, more than train.steps ({}); raise that, or choose "
+          "another --out",
+          files.folder, record.counts.steps, *config.train.recipe.steps);
+  // The first weights are no longer needed, and are looked at only if they seem to be other ones.
+  const fs::path& from = config.train.from;
+  require(from == record.origin_path || weights_digest(load_model(from)) == record.origin_digest,
+          "{}: this run started from another model ({}); to resume it give that one, or choose another --out",
+          files.folder, record.origin_path);
+
+  const Model stored = blaming(files.checkpoint(), [&] { return from_metadata(checkpoint.model, at::kCPU); });
+  const DataFormat& format = stored.format();
+  const Dataset data = from.empty() ? Dataset(config.data) : Dataset(config.data, format);
+  require(data.digest() == record.data_digest && data.format().sample == format.sample &&
+              data.format().condition == format.condition && data.format().classes == format.classes,
+          "{}: this run was made with other data than {} now holds; choose another --out, and add --from to "
+          "fine-tune this run's model on the new data",
+          files.folder, config.data.path);
+
+  RunSetup setup{config, data, Model(config.model, format, stored.traits(), device), record,
+                 std::move(checkpoint.state)};
+  settle(setup);
+  return setup;
+}
+
+}  // namespace scorch

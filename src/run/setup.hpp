@@ -1,0 +1,25 @@
+#pragma once
+
+#include "data/dataset.hpp"
+#include "run/checkpoint.hpp"
+#include "run/config.hpp"
+#include "run/folder.hpp"
+
+namespace scorch {
+
+/// A run, ready for its next step. Making one reads and checks everything, and writes nothing.
+struct RunSetup {
+  RunConfig config;  ///< settled
+  Dataset data;
+  Model model;
+  RunRecord record;
+  NamedTensors state;  ///< the trainer's; empty for a new run, whose model has its first weights
+};
+
+/// `given` is a config whose paths are absolute.
+RunSetup set_up_new_run(const Json& given, at::Device device);
+
+/// Refuses another config or other data than the checkpoint's.
+RunSetup set_up_resumed_run(const Json& given, const RunFiles& files, at::Device device);
+
+}  // namespace scorch

@@ -1,0 +1,48 @@
+#include "run/shared_work.hpp"
+
+#include <ATen/ATen.h>
+#include <torch/csrc/jit/serialization/pickle.h>
+
+#include "run/world.hpp"
+
+namespace scorch {
+namespace {
+
+std::string packed(const BatchResults& results) {
+  std::vector<c10::IValue> values;
+  for (const at::Tensor& tensor : results) {
+    // A copy, since a view would bring all of its storage along.
+    values.push_back(tensor.defined() ? c10::IValue(tensor.to(at::kCPU, false, true)) : c10::IValue());
+  }
+  const std::vector<char> bytes = torch::jit::pickle_save(c10::ivalue::Tuple::create(std::move(values)));
+  return {bytes.begin(), bytes.end()};
+}
+
+BatchResults unpacked(const std::string& bytes) {
+  const c10::IValue tuple = torch::jit::pickle_load({bytes.begin(), bytes.end()});
+  BatchResults results;
+  for (const c10::IValue& value : tuple.toTupleRef().elements()) {
+    results.push_back(value.isNone() ? at::Tensor() : value.toTensor());
+  }
+  return results;
+}
+
+}  // namespace
+
+void share_batches(int64_t total, int64_t batch, const std::function<BatchResults(Share rows)>& compute,
+                   const std::function<void(const BatchResults& results)>& collect) {
+  const int64_t round = std::min(batch, total) * world().count();
+  for (int64_t first = 0; first < total; first += round) {
+    Share mine = world().share(std::min(round, total - first));
+    mine.first += first;
+    if (world().count() == 1) {
+      collect(compute(mine));
+      continue;
+    }
+    for (const std::string& bytes : world().gather(mine.count > 0 ? packed(compute(mine)) : "")) {
+      if (!bytes.empty()) collect(unpacked(bytes));
+    }
+  }
+}
+
+}  // namespace scorch
