@@ -30,6 +30,12 @@ Model load_file(const fs::path& path, at::Device device) {
     require(!contents.metadata.contains(kExportedKey),
             "these are the weights of a diffusers pipeline; give the pipeline's folder");
     Model model = from_metadata(contents.metadata, device);
+    // Damage to the digest's own key would otherwise pass for a file without a digest.
+    const Metadata known = to_metadata(model);
+    for (const auto& [key, value] : contents.metadata) {
+      require(known.contains(key) || key == kTrainingKey,
+              "its metadata hold the unknown key '{:.100}', so it is damaged; use another copy", key);
+    }
     model.set_weights(contents.tensors);
     return model;
   });
