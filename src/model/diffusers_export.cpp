@@ -55,7 +55,7 @@ struct Equivalent {
 Equivalent equivalent_prediction(const Model& model, const std::vector<Level>& levels) {
   const double deviation = model.process()->deviation();
   require(std::ranges::all_of(levels, [](const Level& level) { return level.offset == 0; }),
-          "its process moves the mean, which a table of betas cannot; train without process.forcing");
+          "its process moves the mean, which a table of betas cannot; train without process.u");
   for (const Prediction prediction : {Prediction::kNoise, Prediction::kV, Prediction::kData}) {
     for (const double sign : {1, -1}) {
       const auto agrees = [&](const Level& level) {

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 STEPS = 20
-TOLERANCE = 1 / 255  # of the range from black to white
+COUNT = 64
 CASES = {
     "discrete noise": {"process": {"type": "discrete"}, "prediction": "noise"},
     "discrete sigmoid": {"process": {"type": "discrete", "schedule": "sigmoid"}, "prediction": "v"},
@@ -39,17 +39,22 @@ def check(program, folder, name, settings):
     scorch("export", name, "--format", "diffusers", "--out", f"{name} export")
     pipeline = diffusers.DiffusionPipeline.from_pretrained(folder / f"{name} export")
     pipeline.set_progress_bar_config(disable=True)
-    arguments = {"classes": {"class_labels": [1] * 4}, "ddpm": {}}.get(
+    arguments = {"classes": {"class_labels": [1] * COUNT}, "ddpm": {}}.get(
         name, {"use_clipped_model_output": True}
     )
 
-    # Without the noise of its steps DDPM is no sampler, so it is compared on one step.
-    steps, grid = (1, "leading") if name == "ddpm" else (STEPS, "leading")
-    noise = torch.randn(4, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+    noise = torch.randn(COUNT, 1, 8, 8, generator=torch.manual_seed(0))
     with mock.patch(f"{type(pipeline).__module__}.randn_tensor", return_value=noise):
-        theirs = pipeline(batch_size=4, num_inference_steps=steps, output_type="np", **arguments).images
+        theirs = pipeline(batch_size=COUNT, num_inference_steps=STEPS, output_type="np", **arguments).images
     np.save(folder / "noise.npy", noise.numpy())
-    sampler = ["--sampler", "ddim", "--steps", steps, "--set", f"sampler.grid={grid}"]
+    sampler = [
+        "--sampler",
+        "ddpm" if name == "ddpm" else "ddim",
+        "--steps",
+        STEPS,
+        "--set",
+        "sampler.grid=leading",
+    ]
     scorch(
         "sample",
         name,
@@ -61,9 +66,12 @@ def check(program, folder, name, settings):
         *["--label", 1] * (name == "classes"),
     )
     own = (np.load(folder / "own.npy").transpose(0, 2, 3, 1) / 2 + 0.5).clip(0, 1)
-    error = np.abs(own - theirs).max()
-    print(f"{name:18}{type(pipeline).__name__:26}greatest difference {error:.1e}")
-    return error < TOLERANCE and own.std() > 0.05
+    if name == "ddpm":  # each side draws its own noise for the steps, so only the moments can agree
+        error, tolerance = max(abs(own.mean() - theirs.mean()), abs(own.std() - theirs.std())), 0.02
+    else:
+        error, tolerance = np.abs(own - theirs).max(), 1 / 255
+    print(f"{name:18}{type(pipeline).__name__:26}difference {error:.1e}")
+    return error < tolerance and own.std() > 0.05
 
 
 def main():
