@@ -3,17 +3,34 @@
 namespace scorch {
 namespace {
 
+/// Even in atan((noise / d)^0.4). Steps crowd where signal and noise are alike and the path bends, and thin
+/// out towards both ends, however far away those are.
+Level balanced_level(const Process& process, double part) {
+  constexpr double kPower = 0.4;
+  const auto angle = [&](double t) {
+    return std::atan(std::pow(process.at(t).noise() / process.deviation(), kPower));
+  };
+  const double between = std::lerp(angle(process.t_max()), angle(process.t_min()), part);
+  return process.at_noise(process.deviation() * std::pow(std::tan(between), 1 / kPower));
+}
+
 /// `count` levels from t_max to t_min, evenly spaced in the quantity that the rule names.
 std::vector<Level> spaced_levels(const Process& process, GridType type, int64_t count, double rho) {
   const double least = process.at(process.t_min()).noise();
-  const double most = process.greatest_finite_noise();
+  double most = process.greatest_finite_noise();
+  // A table may end in a leap, as the cosine's does to a noise of 20,000, which would take half of the karras
+  // steps.
+  if (type == GridType::kKarras && process.table_size() > 0)
+    most = std::min(most, std::max(200.0, 10 * least));
   const auto between = [](double from, double to, double part, double power) {
     return std::pow(std::lerp(std::pow(from, 1 / power), std::pow(to, 1 / power), part), power);
   };
   std::vector<Level> levels{process.at(process.t_max())};
   for (int64_t i = 1; i + 1 < count; ++i) {
     const double part = static_cast<double>(i) / (count - 1);
-    if (type == GridType::kLogSnr) {
+    if (type == GridType::kBalanced) {
+      levels.push_back(balanced_level(process, part));
+    } else if (type == GridType::kLogSnr) {
       levels.push_back(process.at_noise(most * std::pow(least / most, part)));
     } else if (type == GridType::kKarras) {
       levels.push_back(process.at_noise(between(most, least, part, rho)));
@@ -76,8 +93,8 @@ std::vector<Level> listed_levels(const Process& process, const std::vector<doubl
 
 Names<GridType> names(GridType) {
   using enum GridType;
-  return {{kUniform, "uniform"}, {kQuadratic, "quadratic"}, {kLogSnr, "log-snr"},   {kKarras, "karras"},
-          {kLeading, "leading"}, {kTrailing, "trailing"},   {kLinspace, "linspace"}};
+  return {{kUniform, "uniform"}, {kQuadratic, "quadratic"}, {kLogSnr, "log-snr"},    {kKarras, "karras"},
+          {kLeading, "leading"}, {kTrailing, "trailing"},   {kLinspace, "linspace"}, {kBalanced, "balanced"}};
 }
 
 std::vector<Level> make_grid(const Process& process, const GridRequest& request) {

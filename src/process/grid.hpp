@@ -4,7 +4,7 @@
 
 namespace scorch {
 
-enum class GridType { kUniform, kQuadratic, kLogSnr, kKarras, kLeading, kTrailing, kLinspace };
+enum class GridType { kUniform, kQuadratic, kLogSnr, kKarras, kLeading, kTrailing, kLinspace, kBalanced };
 Names<GridType> names(GridType);
 
 /// A rule, or a list of falling times.

@@ -9,7 +9,7 @@ Names<Prediction> names(Prediction) {
 
 Head make_head(Prediction prediction, const Level& level, double deviation, Convention convention) {
   const bool scaled = convention == Convention::kScaled;
-  const double size = std::hypot(level.alpha, level.sigma);
+  const double size = level.size();
   // On a variance-preserving process the size is 1 but for rounding, and a factor of exactly 1 costs nothing.
   const double input_scale = scaled && std::abs(size - 1) > 1e-12 ? 1 / size : 1;
   const auto head = [&](double a, double b, double divisor) {

@@ -18,6 +18,9 @@ struct Level {
   /// The noise level: sigma / alpha, infinite where no signal is left.
   double noise() const { return sigma / alpha; }
 
+  /// The deviation of x_t for data of deviation 1.
+  double size() const { return std::hypot(alpha, sigma); }
+
   /// lambda = ln(alpha / sigma), half the logarithm of the signal-to-noise ratio.
   double log_snr() const { return -std::log(noise()); }
 

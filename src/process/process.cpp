@@ -81,7 +81,7 @@ double Process::prior_deviation(const Level& level) const {
 }
 
 double Process::label(const Level& level) const {
-  return std::clamp(500 + 50 * std::log(level.noise() / deviation_), 0.0, 1000.0);
+  return std::clamp(500 + 50 * std::log(level.noise() / deviation_), 1.0, 1000.0);
 }
 
 ProcessPtr make_process(const ProcessConfig& config, const DataScale& data) {

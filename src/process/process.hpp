@@ -40,7 +40,7 @@ class Process {
   /// All of a level but its time and label.
   virtual Level kernel(double t) const = 0;
 
-  /// 500 + 50 ln(noise / d), within [0, 1000], so that every octave of noise gets as many labels. Stored
+  /// 500 + 50 ln(noise / d), within [1, 1000], so that every octave of noise gets as many labels. Stored
   /// models depend on this.
   virtual double label(const Level& level) const;
 

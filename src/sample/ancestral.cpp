@@ -23,8 +23,7 @@ class AncestralStepper final : public Stepper {
                   const Step& step) const {
     if (variance_ == Variance::kPosterior) return {ddim.of_noise, noise};
     // The exact deviation for standard normal data. Where alpha^2 + sigma^2 = 1, it is sqrt(beta).
-    const double large = ddim.fresh * step.from.sigma * std::hypot(step.to.alpha, step.to.sigma) /
-                         std::hypot(step.from.alpha, step.from.sigma);
+    const double large = ddim.fresh * step.from.sigma * step.to.size() / step.from.size();
     if (variance_ == Variance::kBeta) return {large, noise};
     require(estimate.variance.defined(),
             "sampler.variance: this network predicts no variance; choose posterior or beta");

@@ -19,6 +19,14 @@ Names<Variance> names(Variance) {
           {kLearnedRange, "learned_range"}};
 }
 
+void FittedStep::describe(Fields& fields) {
+  fields.add("noise", noise, "sigma / alpha where the step starts.").above(0).required();
+  fields.add("seen_noise", seen_noise, "The noise level at which the network is called.").above(0).required();
+  fields.add("gain", gain, "The factor of the network's input.");
+  fields.add("keep", keep, "The factor of x in the next x.").required();
+  fields.add("weights", weights, "The factors of the estimates of the data, latest first.").required();
+}
+
 void SamplerConfig::describe(Fields& fields) {
   fields.add("type", type, "The solver. Each ignores the keys that are for others.");
   fields.add("steps", steps, "Steps from noise to data, the last included. Unset: enough for the solver.")
@@ -57,6 +65,7 @@ void SamplerConfig::describe(Fields& fields) {
       .below(1);
   fields.add("tolerance", tolerance, "For rk45: the error allowed in each step, relative to the spread of x.")
       .between(1e-12, 1);
+  fields.add("fit", fit, "For fitted: its steps, as `scorch tune` writes them.");
   fields
       .add("clip", clip,
            "Estimates of the data are clamped to [-clip, clip]; 0 for none. Unset: 1 for images, 0 for "
@@ -74,14 +83,31 @@ SamplerConfig SamplerConfig::settled(bool bounded) const {
   const Method& method = method_of(type);
   const bool annealed = type == SamplerType::kLangevin;
   SamplerConfig config = *this;
-  config.steps = steps.value_or(method.steps);
-  config.grid = grid.value_or(method.grid);
+  // Vectors cost little, and their errors are plain to see. An image's outline is decided far above its
+  // pixels' deviation, where the karras grid has more steps.
+  config.steps = steps.value_or(method.steps * (!bounded && method.family == Family::kMultistep ? 2 : 1));
+  config.grid =
+      grid.value_or(bounded && method.grid == GridType::kBalanced ? GridType::kKarras : method.grid);
   config.order = method.family == Family::kMultistep ? order.value_or(method.order) : method.order;
   require(*config.order <= method.most_order, "sampler.order: {} has orders 1 to {}; choose one of those",
           method.name, method.most_order);
   config.langevin_steps = langevin_steps.value_or(annealed ? 10 : 1);
   config.snr = snr.value_or(annealed ? 0.25 : 0.16);
   config.clip = clip.value_or(bounded ? 1 : 0);
+  if (type == SamplerType::kFitted) {
+    require(!fit.empty(),
+            "sampler.fit: the fitted sampler has no steps; make them with `scorch tune`, and give its file "
+            "to --config");
+    require(steps.value_or(std::ssize(fit)) == std::ssize(fit),
+            "sampler.steps: this solver was fitted for {} steps; leave the steps out, or tune another",
+            fit.size());
+    for (size_t i = 0; i < fit.size(); ++i) {
+      require(fit[i].weights.size() <= i + 1,
+              "sampler.fit[{}].weights: there are only {} estimates by then; give no more weights", i, i + 1);
+    }
+    config.steps = std::ssize(fit);
+    config.denoise = true;
+  }
   return config;
 }
 

@@ -19,6 +19,7 @@ enum class SamplerType {
   kDpmSolverPpSde,
   kUnipc,
   kIpndm,
+  kFitted,
 };
 
 /// DDPM's variance. diffusers' spellings (fixed_small, fixed_large, learned, learned_range) are accepted.
@@ -26,6 +27,18 @@ enum class Variance { kPosterior, kBeta, kLearned, kLearnedRange };
 
 Names<SamplerType> names(SamplerType);
 Names<Variance> names(Variance);
+
+/// One step of a solver that `scorch tune` fitted. With y = x / hypot(alpha, sigma), it estimates x0 from
+/// `gain` y as if the noise level were `seen_noise`, and goes on to `keep` y + sum weights_j x0_j.
+struct FittedStep {
+  double noise = 1;  ///< sigma / alpha where the step starts
+  double seen_noise = 1;
+  double gain = 1;
+  double keep = 0;
+  std::vector<double> weights;  ///< latest estimate first
+
+  void describe(Fields& fields);
+};
 
 /// The "sampler" section. Store it unsettled: then another `type` brings its own defaults. A sampler ignores
 /// the keys of the others.
@@ -48,6 +61,7 @@ struct SamplerConfig {
   std::optional<int64_t> langevin_steps;
   std::optional<double> snr;
   double tolerance = 1e-4;
+  std::vector<FittedStep> fit;
 
   std::optional<double> clip;       ///< 0 for none; null for 1 on bounded data and none on other data
   std::optional<double> threshold;  ///< diffusers' dynamic_thresholding_ratio, if thresholding is on

@@ -41,6 +41,8 @@ Samples log_likelihood(const Denoiser& denoiser, const Process& process, const a
   const double to_y = first.alpha / flow.radius(first);
   const at::Tensor start = data.detach().flatten(1).to(at::kDouble) * to_y;
   const int64_t size = start.size(1);
+  const at::Tensor counted = likelihood.counted.defined() ? likelihood.counted.flatten().to(start.options())
+                                                          : at::ones({size}, start.options());
   const at::Tensor probes = trace_probes(start, likelihood, options);
 
   // The state is y with one more column: the divergence's integral, for each dimension.
@@ -50,7 +52,8 @@ Samples log_likelihood(const Denoiser& denoiser, const Process& process, const a
     const at::Tensor y = state.narrow(1, 0, size).detach().requires_grad_();
     const at::Tensor velocity = flow.velocity(run, y, angles, data);
     at::Tensor divergence = at::zeros({y.size(0), 1}, y.options());
-    for (const at::Tensor& probe : probes.unbind()) {
+    for (const at::Tensor& direction : probes.unbind()) {
+      const at::Tensor probe = direction * counted;
       divergence += (torch::autograd::grad({velocity}, {y}, {probe}, true)[0] * probe).sum(1, true);
     }
     return at::cat({velocity.detach(), divergence / size}, 1);
@@ -68,7 +71,7 @@ Samples log_likelihood(const Denoiser& denoiser, const Process& process, const a
     z = z - likelihood.data_mean.flatten().to(z.options()) * (last.alpha / process.prior_deviation(last));
   }
   const double log_scale = std::log(to_y * to_z / std::sqrt(2 * std::numbers::pi));
-  return run.finish((state.select(1, size) + log_scale) * size - z.square().sum(1) / 2);
+  return run.finish(state.select(1, size) * size + (log_scale - z.square() / 2).mv(counted));
 }
 
 }  // namespace scorch

@@ -14,6 +14,7 @@ struct LikelihoodOptions {
   int64_t probes = 1;          ///< Hutchinson's; each sample keeps its own for the whole solve
   double tolerance = 1e-5;
   at::Tensor data_mean;  ///< centres the prior, for data that was not centred itself
+  at::Tensor counted;    ///< booleans, shaped like a sample: false for constants, which have no density
 };
 
 /// ln p(x) in nats, as float64 [N], for `data` in model scale: the prior's density at the end of the

@@ -21,9 +21,10 @@ std::vector<Step> plan_steps(Levels levels, const SamplerConfig& config) {
   for (int64_t i = 0; i < count; ++i) {
     const Level& from = levels[i];
     const Level& to = levels[i + 1];
+    const bool singular = to.sigma == 0 || (needs_signal && (from.alpha == 0 || to.alpha == 0));
     const bool winding_down = config.lower_order_final && count < 15;
     steps.push_back({from, to, winding_down ? std::min(*config.order, count - i) : *config.order,
-                     to.sigma == 0 || (needs_signal && (from.alpha == 0 || to.alpha == 0))});
+                     singular && family != Family::kFitted});
   }
   return steps;
 }
@@ -42,9 +43,22 @@ StepperPtr make_stepper(const SamplerConfig& config, const Process& process, int
       return with_churn(runge_kutta_stepper(config.type, process), process, config, steps);
     case Family::kAdaptive:
       return adaptive_stepper(process, config.tolerance);
+    case Family::kFitted:
+      return fitted_stepper(config.fit, process);
     default:
       return multistep_stepper(config.type);
   }
+}
+
+std::vector<Level> levels_of(const SamplerConfig& config, const Process& process) {
+  Spacing spacing = *config.grid;
+  if (config.type == SamplerType::kFitted) {
+    std::vector<double> times{process.t_max()};
+    for (size_t i = 1; i < config.fit.size(); ++i) times.push_back(process.at_noise(config.fit[i].noise).t);
+    spacing = times;
+  }
+  return make_grid(process, {spacing, *config.steps, config.denoise, config.rho, config.steps_offset,
+                             method_of(config.type).family == Family::kMultistep});
 }
 
 at::Tensor shifted(const at::Tensor& x, double offset) { return offset == 0 ? x : x + offset; }
@@ -54,9 +68,7 @@ at::Tensor shifted(const at::Tensor& x, double offset) { return offset == 0 ? x 
 Sampler::Sampler(const SamplerConfig& config, ProcessPtr process, bool bounded)
     : config_(config.settled(bounded)),
       process_(std::move(process)),
-      levels_(make_grid(*process_,
-                        {*config_.grid, *config_.steps, config_.denoise, config_.rho, config_.steps_offset,
-                         method_of(config_.type).family == Family::kMultistep})) {}
+      levels_(levels_of(config_, *process_)) {}
 
 Clipping Sampler::clipping() const { return {*config_.clip, config_.threshold, config_.threshold_max}; }
 
@@ -86,6 +98,8 @@ Samples Sampler::sample(const Denoiser& denoiser, const at::Tensor& noise, const
 Samples Sampler::edit(const Denoiser& denoiser, const at::Tensor& data, const at::Tensor& noise,
                       double strength, const RunOptions& options) const {
   require(strength >= 0 && strength <= 1, "strength: {} is out of range; it must be from 0 to 1", strength);
+  require(config_.type != SamplerType::kFitted,
+          "sampler: a fitted solver must take all of its steps; choose another, such as unipc");
   if (strength == 0) return {data};
   // rk45's grid says nothing of how far to go, so the karras grid of a fixed-step solver does.
   std::vector<Level> levels = levels_;
@@ -104,6 +118,8 @@ Samples Sampler::encode(const Denoiser& denoiser, const at::Tensor& data, const 
   require(config_.deterministic(),
           "sampler: {} adds noise here, so it cannot encode; choose an ODE solver such as rk45, heun or ddim",
           name_of(config_.type));
+  if (config_.type == SamplerType::kFitted)
+    return encoder().encode(denoiser, data, options);  // it has no way back
   std::vector<Level> levels{process_->at(process_->t_min())};
   std::copy_if(levels_.rbegin(), levels_.rend(), std::back_inserter(levels),
                [&](const Level& level) { return level.t > process_->t_min(); });

@@ -77,4 +77,7 @@ StepperPtr runge_kutta_stepper(SamplerType type, const Process& process);
 StepperPtr adaptive_stepper(const Process& process, double tolerance);
 StepperPtr multistep_stepper(SamplerType type);
 
+// fitted.cpp
+StepperPtr fitted_stepper(std::span<const FittedStep> fit, const Process& process);
+
 }  // namespace scorch

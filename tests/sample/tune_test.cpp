@@ -1,0 +1,70 @@
+#include "sample/tune.hpp"
+
+#include "sample/exact.hpp"
+
+namespace scorch {
+namespace {
+
+Problem mixture_problem(const char* process) {
+  const auto mixture = std::make_shared<GaussianMixture>(three_modes());
+  return {process_from(process, mixture->scale()),
+          {2},
+          [=](int64_t, int64_t) { return mixture; },
+          at::kDouble,
+          200};
+}
+
+TEST(Accuracy, IsTheDistanceFromTheExactSolution) {
+  const auto normal = std::make_shared<GaussianMixture>(GaussianMixture({}, {{0}}, {0.5}));
+  const Problem problem{
+      process_from("{}", normal->scale()), {1}, [=](int64_t, int64_t) { return normal; }, at::kDouble, 7};
+  const Reference reference(problem, 0, 20, {.type = SamplerType::kRk45, .tolerance = 1e-7});
+  EXPECT_LT(gap(reference.solution(), 0.5 * reference.noise()), 1e-4);
+  // One step gives nearly the mean.
+  EXPECT_NEAR(reference.judge({.steps = 1}).error,
+              0.5 * reference.noise().square().mean().sqrt().item<double>(), 0.005);
+  for (const SamplerConfig& solver : solvers_within(9))
+    EXPECT_EQ(reference.judge(solver).network_calls, 9) << name_of(solver.type);
+}
+
+TEST(Tune, BeatsEveryStockSolverOnUnseenNoise) {
+  for (const char* json : {R"({"type": "ve"})", kZeroSnrProcesses[0], R"({"type": "discrete"})"}) {
+    const Problem problem = mixture_problem(json);
+    const SamplerConfig fitted =
+        tune(problem, {problem, 1000, 1024, {}}, {.calls = 5, .iterations = 120, .batch = 128});
+    const Reference unseen(problem, 0, 1000, {SamplerType::kRk45});
+    const Accuracy result = unseen.judge(read_config<SamplerConfig>(write_config(fitted)));
+    EXPECT_EQ(result.network_calls, 5);
+    for (const SamplerConfig& solver : solvers_within(5))
+      EXPECT_LT(result.error, 0.7 * unseen.judge(solver).error) << json << name_of(solver.type);
+  }
+}
+
+TEST(Tune, StartsAsDpmSolver) {
+  const Problem problem = mixture_problem("{}");
+  const Reference training(problem, 0, 16, {});
+  for (const int64_t calls : {1, 2, 6}) {
+    const Sampler fitted(tune(problem, training, {.calls = calls, .iterations = 0}), problem.process);
+    std::vector<double> times;
+    for (const Level& level : fitted.levels()) times.push_back(level.t);
+    const Sampler stock({.type = SamplerType::kDpmSolverPp, .grid = times}, problem.process);
+    EXPECT_LT(gap(fitted.sample(three_modes(), training.noise()).x,
+                  stock.sample(three_modes(), training.noise()).x),
+              1e-8)
+        << calls;
+  }
+}
+
+TEST(Tune, AFitIsTakenWholeOrRefused) {
+  const auto message = [](const SamplerConfig& config) {
+    return refusal([&] { Sampler(config, process_from("{}")); });
+  };
+  EXPECT_THAT(message({SamplerType::kFitted}), HasSubstr("scorch tune"));
+  EXPECT_THAT(message({.type = SamplerType::kFitted, .steps = 3, .fit = {{.weights = {1}}}}),
+              HasSubstr("fitted for 1 steps"));
+  EXPECT_THAT(message({.type = SamplerType::kFitted, .fit = {{.weights = {1, 1}}}}),
+              HasSubstr("sampler.fit[0].weights"));
+}
+
+}  // namespace
+}  // namespace scorch
