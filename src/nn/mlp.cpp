@@ -21,15 +21,22 @@ Mlp::Mlp(const NetworkConfig& config, const NetworkShape& shape, at::Device devi
 }
 
 at::Tensor Mlp::forward(const NetworkInput& input) const {
-  const at::Tensor angles = at::outer(input.time, frequencies_);
-  const int64_t count = input.x.size(0);
-  std::vector<at::Tensor> features{input.x.flatten(1), angles.sin().expand({count, -1}),
-                                   angles.cos().expand({count, -1})};
-  if (input.condition.defined()) features.push_back(input.condition.flatten(1));
-  if (classes_ > 0) features.push_back(at::one_hot(input.labels, classes_).to(input.x.dtype()));
-  std::vector<int64_t> shape = input.x.sizes().vec();
-  shape[1] = -1;
-  return ops::mlp(at::cat(features, 1), layers_).view(shape);
+  const at::Tensor waves = ops::sinusoids(input.time, frequencies_);
+  const at::Tensor x = input.x.flatten(1);
+  std::vector<ops::Affine> layers = layers_;
+  at::Tensor features = x;
+  if (waves.size(0) == 1 && !input.condition.defined() && classes_ == 0) {
+    // One time for all samples only shifts the first layer's bias.
+    const std::vector<at::Tensor> rows = layers[0].weight.split_with_sizes({x.size(1), waves.size(1)});
+    layers[0] = {rows[0], ops::linear({waves}, {rows[1], layers[0].bias}).view(-1)};
+  } else {
+    std::vector<at::Tensor> parts{x, waves.expand({x.size(0), -1})};
+    if (input.condition.defined()) parts.push_back(input.condition.flatten(1));
+    if (classes_ > 0) parts.push_back(at::one_hot(input.labels, classes_).to(x.dtype()));
+    features = at::cat(parts, 1);
+  }
+  const at::Tensor y = ops::mlp(features, layers);
+  return input.x.dim() == 2 ? y : y.view({x.size(0), -1, input.x.size(2), input.x.size(3)});
 }
 
 }  // namespace scorch

@@ -1,5 +1,6 @@
 #include "ops/layers.hpp"
 
+#include "ops/autograd.hpp"
 #include "ops/reference.hpp"
 #include "ops/tuned.hpp"
 
@@ -85,6 +86,12 @@ at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor&
   check_shape(k, q.sizes());
   check_shape(v, q.sizes());
   return (has_kernels(q) ? tuned::attention : reference::attention)(q, k, v, heads);
+}
+
+at::Tensor sinusoids(const at::Tensor& labels, const at::Tensor& frequencies) {
+  // Gradients by the time label are rare, and are left to ATen.
+  const bool tuned = has_kernels(labels) && !needs_gradient({labels, frequencies});
+  return (tuned ? tuned::sinusoids : reference::sinusoids)(labels, frequencies);
 }
 
 at::Tensor mlp(const at::Tensor& x, std::span<const Affine> layers) {

@@ -76,6 +76,9 @@ at::Tensor linear(const Channels& x, const Affine& layer, const at::Tensor& resi
 /// softmax(q k^T / sqrt(C / heads)) v for each head; all are [N, tokens, C].
 at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, int64_t heads);
 
+/// [N] labels and [F] frequencies -> [N, 2 F]: the sines of their products, then the cosines.
+at::Tensor sinusoids(const at::Tensor& labels, const at::Tensor& frequencies);
+
 /// [N, in] -> [N, out] through `layers`, with SiLU between them.
 at::Tensor mlp(const at::Tensor& x, std::span<const Affine> layers);
 

@@ -46,6 +46,11 @@ at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor&
   return at::scaled_dot_product_attention(by_head(q), by_head(k), by_head(v)).transpose(1, 2).flatten(2);
 }
 
+at::Tensor sinusoids(const at::Tensor& labels, const at::Tensor& frequencies) {
+  const at::Tensor angles = at::outer(labels, frequencies);
+  return at::cat({angles.sin(), angles.cos()}, 1);
+}
+
 at::Tensor mlp(const at::Tensor& x, std::span<const Affine> layers) {
   at::Tensor y = reference::linear({x}, layers.front(), {});
   for (const Affine& layer : layers.subspan(1)) y = reference::linear({at::silu(y)}, layer, {});

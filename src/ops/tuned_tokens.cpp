@@ -1,6 +1,8 @@
 #include "ops/autograd.hpp"
 #include "ops/cpu/attention.hpp"
 #include "ops/cpu/dense.hpp"
+#include "ops/cpu/rows.hpp"
+#include "ops/cpu/threads.hpp"
 #include "ops/storage.hpp"
 #include "ops/tuned.hpp"
 
@@ -20,7 +22,13 @@ at::Tensor pooled_rows(const at::Tensor& x, int64_t width) {
 
 at::Tensor transposed(const at::Tensor& weight) {
   at::Tensor result = pooled({weight.size(1), weight.size(0)});
-  cpu::transpose(matrix_of(weight), weight.size(0), weight.size(1), matrix_of(result));
+  const cpu::Input from = matrix_of(weight);
+  const cpu::Output to = matrix_of(result);
+  const int64_t threads = cpu::threads_for(50 * weight.numel());
+  cpu::parallel(threads, threads, [&](int64_t part) {
+    const cpu::Range rows = cpu::piece(to.stride, part, threads, cpu::kMaxLanes);
+    cpu::transpose(from.from(rows.begin, 0), rows.size(), from.stride, to.from(0, rows.begin));
+  });
   return result;
 }
 
@@ -119,6 +127,13 @@ at::Tensor mlp(const at::Tensor& x, std::span<const Affine> layers) {
   }
   cpu::dense(table_of(inputs[0]), chain);
   return differentiable(std::move(y), inputs, std::move(saved), mlp_backward);
+}
+
+at::Tensor sinusoids(const at::Tensor& labels, const at::Tensor& frequencies) {
+  at::Tensor y = pooled({labels.numel(), 2 * frequencies.numel()});
+  cpu::sinusoid_rows(floats(labels.contiguous()), labels.numel(), floats(frequencies.contiguous()),
+                     frequencies.numel(), matrix_of(y));
+  return y;
 }
 
 at::Tensor attention(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, int64_t heads) {

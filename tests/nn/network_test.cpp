@@ -33,6 +33,7 @@ const std::pair<const char*, NetworkShape> kNetworks[] = {
     {R"({"widths": [16, 16], "attention": [0, 1], "downsample": "residual", "upsample": "residual", "activation": "gelu"})",
      {.sample = {2, 8, 6}, .condition = {5}, .outputs = 2}},
     {R"({"widths": [50, 70]})", {.sample = {5}, .condition = {2}, .classes = 4}},
+    {R"({"type": "mlp"})", {.sample = {2, 3, 4}}},
 };
 
 TEST(Network, KernelsEqualPlainLibTorchForwardAndBackward) {

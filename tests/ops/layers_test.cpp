@@ -182,6 +182,14 @@ TEST(Layers, Attention) {
   }
 }
 
+TEST(Layers, Sinusoids) {
+  const at::Tensor labels = at::linspace(-3, 999, 11);
+  const at::Tensor frequencies = at::logspace(1, -4, 21);
+  const at::Tensor tuned = sinusoids(labels, frequencies);
+  const PlainOperations plain;
+  EXPECT_LT(relative_error(tuned, sinusoids(labels, frequencies)), 1e-6);
+}
+
 TEST(Layers, PassOnNotANumber) {
   at::Tensor x = at::ones({1, 4, 4, 8});
   x[0][1][1][1] = NAN;

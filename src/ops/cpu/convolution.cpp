@@ -45,6 +45,33 @@ void clear(Output matrix, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) std::fill_n(matrix.from(row, 0).data, columns, 0.F);
 }
 
+/// Stretches of memory, handed out in pieces to the products that fetch them.
+class Errands {
+ public:
+  void add(const float* data, int64_t width, Range pixels) {
+    if (data == nullptr || pixels.size() <= 0) return;
+    all_[count_++] = {data + pixels.begin * width, data + pixels.end * width};
+    floats_ += pixels.size() * width;
+  }
+
+  /// The next piece. All is handed out within the 25 products that a block has at least.
+  Upcoming take() {
+    if (first_ == count_) return {};
+    Upcoming& rest = all_[first_];
+    const int64_t size = std::min(rest.end - rest.next, round_up(floats_ / 22, 32 * kMaxLanes));
+    const Upcoming part{rest.next, rest.next + size};
+    rest.next = part.end;
+    if (rest.next == rest.end) ++first_;
+    return part;
+  }
+
+ private:
+  std::array<Upcoming, 4> all_;
+  size_t first_ = 0;
+  size_t count_ = 0;
+  int64_t floats_ = 0;
+};
+
 class Convolution {
  public:
   Convolution(const Source& source, const Filters& filters, const Sink& sink)
@@ -82,7 +109,9 @@ class Convolution {
       const Block block = start_block(piece(grid_.tiles(), index, blocks), 0);
       for (int64_t panel = 0; panel < panels; ++panel) {
         const Range outs = channels_of(panel, panels);
-        multiply_points(block, panel_at(panel), {0, filters_.in}, outs, panel_at((panel + 1) % panels).data);
+        const Transformed next = panel_at((panel + 1) % panels);
+        multiply_points(block, panel_at(panel), {0, filters_.in}, outs, &next,
+                        panel == 0 ? pixels_after(block.tiles) : Errands());
         restore_tiles(block.products, grid_, block.tiles, outs, sink_);
       }
     });
@@ -103,7 +132,7 @@ class Convolution {
         for (int64_t in = 0; in < filters_.in; in += kSlice) {
           const Range ins{in, std::min(in + kSlice, filters_.in)};
           transform_filters(filters_, ins, outs, slice);
-          multiply_points(block, slice, ins, outs, nullptr);
+          multiply_points(block, slice, ins, outs, nullptr, {});
         }
         restore_tiles(block.products, grid_, block.tiles, outs, sink_);
       }
@@ -121,17 +150,16 @@ class Convolution {
   Block start_block(Range tiles, int64_t spare) const {
     const Layout patches(tiles.size(), filters_.in);
     const Layout products(tiles.size(), std::min(kPanel, filters_.out));
-    float* scratch =
-        thread_scratch(patches.floats + products.floats + std::max(spare, patch_scratch(filters_.in)));
+    float* scratch = thread_scratch(patches.floats + products.floats + spare);
     const Block block{tiles, patches.at(scratch), products.at(scratch + patches.floats),
                       scratch + patches.floats + products.floats};
-    transform_patches(source_, grid_, tiles, block.patches, block.spare);
+    transform_patches(source_, grid_, tiles, block.patches);
     return block;
   }
 
   /// Adds the share of the input channels `ins` to the block's products.
   void multiply_points(const Block& block, const Transformed& filters, Range ins, Range outs,
-                       const float* upcoming) const {
+                       const Transformed* next_filters, Errands pixels) const {
     const int64_t columns = round_up(outs.size(), kMaxLanes);
     for (int point = 0; point < kPoints; ++point) {
       const Output products = block.products[point];
@@ -146,8 +174,33 @@ class Convolution {
                 .b = filters[point],
                 .c = products,
                 .addend = ins.begin == 0 ? Input() : products,
-                .upcoming = upcoming && point + 1 < kPoints ? filters[point + 1].data : upcoming});
+                .upcoming = {next_filters ? (point + 1 < kPoints ? filters.upcoming(point + 1)
+                                                                 : next_filters->upcoming(0))
+                                          : Upcoming(),
+                             pixels.take()}});
     }
+  }
+
+  /// What the thread reads and writes once these tiles are multiplied: their output, and the next block's
+  /// input.
+  Errands pixels_after(Range tiles) const {
+    Errands errands;
+    if (tiles.size() < grid_.across()) return errands;  // their pixels do not lie together
+    // The first pixel of the first row of tiles that starts at or after `tile`.
+    const auto pixel_at = [&](const Images& images, Spacing spacing, int64_t tile) {
+      const int64_t row = divide_up(std::min(tile, grid_.tiles()), grid_.across());
+      const int64_t down = grid_.per_image() / grid_.across();
+      return (row / down * images.height + row % down * (spacing == Spacing::kDense ? 4 : 2)) * images.width;
+    };
+    const auto pixels = [&](const Images& images, Spacing spacing, int64_t shift) {
+      return Range{pixel_at(images, spacing, tiles.begin + shift),
+                   pixel_at(images, spacing, tiles.end + shift)};
+    };
+    errands.add(sink_.images.parts[0].data, filters_.out, pixels(sink_.images, sink_.spacing, 0));
+    errands.add(sink_.residual, filters_.out, pixels(sink_.images, sink_.spacing, 0));
+    for (const ChannelPart& part : source_.images.parts)
+      errands.add(part.data, part.width, pixels(source_.images, source_.spacing, tiles.size()));
+    return errands;
   }
 
   Range channels_of(int64_t panel, int64_t panels) const {
@@ -169,13 +222,13 @@ void sum_products(const Source& source, const Source& gradient, const TileGrid& 
   const int64_t most = divide_up(tiles.size(), blocks);
   const Layout patch_layout(most, odd_lines(in));
   const Layout gradient_layout(most, outs.size());
-  float* scratch = thread_scratch(patch_layout.floats + gradient_layout.floats + patch_scratch(in));
+  float* scratch = thread_scratch(patch_layout.floats + gradient_layout.floats);
   const Transformed patches = patch_layout.at(scratch);
   const Transformed gradients = gradient_layout.at(scratch + patch_layout.floats);
   for (int64_t index = 0; index < blocks; ++index) {
     const Range within = piece(tiles.size(), index, blocks);
     const Range block{tiles.begin + within.begin, tiles.begin + within.end};
-    transform_patches(source, grid, block, patches, gradients.data + gradient_layout.floats);
+    transform_patches(source, grid, block, patches);
     transform_tiles(gradient, grid, block, outs, gradients);
     for (int point = 0; point < kPoints; ++point) {
       if (!is_needed(point, source.spacing, gradient.spacing)) {
@@ -190,7 +243,7 @@ void sum_products(const Source& source, const Source& gradient, const TileGrid& 
                 .c = sums[point],
                 .transpose_a = true,
                 .addend = index == 0 ? Input() : sums[point],
-                .upcoming = gradients[(point + 1) % kPoints].data});
+                .upcoming = {gradients.upcoming((point + 1) % kPoints)}});
     }
   }
 }

@@ -25,7 +25,7 @@ constexpr int64_t kStripDepth = 128;
 
 /// Rows [row, row + Rows) of a product that is `Vectors` wide.
 template <int Rows, int Vectors, class Lanes>
-void multiply_tile(const Product& p, int64_t row, const float* upcoming, Lanes lanes) {
+void multiply_tile(const Product& p, int64_t row, const float* soon, const float* later, Lanes lanes) {
   Vec sum[Rows][Vectors];
   SCORCH_UNROLL for (int j = 0; j < Vectors; ++j) {
     const Vec start = p.bias ? lanes.read(p.bias + j * kLanes) : splat(0);
@@ -38,7 +38,8 @@ void multiply_tile(const Product& p, int64_t row, const float* upcoming, Lanes l
   const float* b = p.b.data;
   int64_t left = p.depth;
   do {
-    __builtin_prefetch(upcoming, 0, 2);
+    __builtin_prefetch(soon, 0, 2);
+    __builtin_prefetch(later, 0, 2);
     Vec across[Vectors];
     SCORCH_UNROLL for (int j = 0; j < Vectors; ++j) across[j] = lanes.read(b + j * kLanes);
     SCORCH_UNROLL for (int i = 0; i < Rows; ++i) {
@@ -47,7 +48,8 @@ void multiply_tile(const Product& p, int64_t row, const float* upcoming, Lanes l
     }
     a += a_step;
     b += b_step;
-    upcoming += kMaxLanes;
+    soon += kMaxLanes;
+    later += kMaxLanes;
   } while (--left > 0);
 
   if (const Input addend = p.addend.from(row, 0); addend.data) {
@@ -70,17 +72,19 @@ constexpr auto tile_table(std::integer_sequence<int, Rows...> /*rows*/) {
 
 /// All rows of a strip, in tiles of nearly equal height: a last tile of one row would idle the multipliers.
 template <int Vectors, class Lanes>
-void multiply_strip(const Product& p, const float*& upcoming, const float* upcoming_end, Lanes lanes) {
+void multiply_strip(Product& p, Lanes lanes) {
   static constexpr auto kTiles =
       tile_table<Vectors, Lanes>(std::make_integer_sequence<int, most_rows(Vectors)>());
   const int64_t tiles = divide_up(p.rows, most_rows(Vectors));
   const int64_t height = p.rows / tiles;
   const int64_t taller = p.rows - height * tiles;
+  const auto take = [&](Upcoming& memory) {
+    return memory.next < memory.end ? std::exchange(memory.next, memory.next + p.depth * kMaxLanes)
+                                    : p.b.data;
+  };
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
     const int64_t rows = height + (tile < taller ? 1 : 0);
-    const bool fetching = upcoming < upcoming_end;
-    kTiles[rows - 1](p, row, fetching ? upcoming : p.b.data, lanes);
-    if (fetching) upcoming += p.depth * kMaxLanes;
+    kTiles[rows - 1](p, row, take(p.upcoming[0]), take(p.upcoming[1]), lanes);
     row += rows;
   }
 }
@@ -90,8 +94,6 @@ void multiply_strip(const Product& p, const float*& upcoming, const float* upcom
 void multiply(const Product& whole) {
   HWY_ALIGN float packed[kStripDepth * kMostVectors * kLanes];
   const bool pack = whole.b.stride > 128 && whole.rows >= 18;
-  const float* upcoming = whole.upcoming;
-  const float* upcoming_end = upcoming ? upcoming + whole.depth * whole.b.stride : nullptr;
   const int64_t deepest =
       whole.depth <= kStripDepth ? whole.depth : divide_up(whole.depth, divide_up(whole.depth, kStripDepth));
   Product p = whole;
@@ -112,13 +114,13 @@ void multiply(const Product& whole) {
         p.b = {packed, vectors * kLanes};
       }
       if (vectors == 0) {
-        multiply_strip<1>(p, upcoming, upcoming_end, FirstLanes{static_cast<size_t>(whole.columns - column)});
+        multiply_strip<1>(p, FirstLanes{static_cast<size_t>(whole.columns - column)});
         break;
       }
       static constexpr std::array kStrips{&multiply_strip<1, AllLanes>, &multiply_strip<2, AllLanes>,
                                           &multiply_strip<std::min(3, kMostVectors), AllLanes>,
                                           &multiply_strip<kMostVectors, AllLanes>};
-      kStrips[vectors - 1](p, upcoming, upcoming_end, AllLanes{});
+      kStrips[vectors - 1](p, AllLanes{});
       column += vectors * kLanes;
     }
   }

@@ -1,6 +1,7 @@
 // Matrix products on one thread. Every multiply-add of the CPU path runs through here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace scorch::ops::cpu {
@@ -19,6 +20,13 @@ struct Strided {
 using Input = Strided<const float>;
 using Output = Strided<float>;
 
+/// Memory that will be needed soon. A product fetches it into the cache a line at a time between its
+/// multiplications, where that costs nothing.
+struct Upcoming {
+  const float* next = nullptr;
+  const float* end = nullptr;
+};
+
 /// c = a b + bias + addend.
 struct Product {
   int64_t rows = 0;
@@ -28,9 +36,9 @@ struct Product {
   Input b;  ///< [depth, columns]
   Output c;
   bool transpose_a = false;
-  const float* bias = nullptr;      ///< [columns], optional
-  Input addend;                     ///< optional; may be c itself
-  const float* upcoming = nullptr;  ///< the next product's b, fetched into the cache meanwhile
+  const float* bias = nullptr;  ///< [columns], optional
+  Input addend;                 ///< optional; may be c itself
+  std::array<Upcoming, 2> upcoming;
 };
 
 void multiply(const Product& product);

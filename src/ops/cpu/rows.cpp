@@ -11,6 +11,9 @@
 
 #include "ops/cpu/vectors-inl.hpp"
 
+// After highway.h.
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace scorch::ops::cpu::HWY_NAMESPACE {
 
@@ -53,8 +56,8 @@ void softmax_rows(Output x, int64_t rows, int64_t columns, float scale) {
     Vec sum = splat(0);
     for_vectors(0, columns, [&](int64_t i, auto lanes) SCORCH_INLINE_LAMBDA {
       const Vec t = (lanes.read(values + i) - largest) * to_base_two;
-      const Vec power =
-          hn::MulAdd(t, splat(0), power_of_two(t));  // 0 t keeps a NaN, which the clamp would hide
+      // The floor keeps denormal numbers out of later products, and 0 t keeps a NaN that it would hide.
+      const Vec power = hn::MulAdd(t, splat(0), power_of_two(hn::Max(t, splat(-60))));
       lanes.write(power, values + i);
       sum += lanes.fill_rest(power, splat(0));
     });
@@ -77,6 +80,16 @@ void softmax_gradient_rows(Input p, int64_t rows, int64_t columns, float scale, 
     mean = hn::SumOfLanes(Floats(), mean);
     for_vectors(0, columns, [&](int64_t i, auto lanes) SCORCH_INLINE_LAMBDA {
       lanes.write(splat(scale) * lanes.read(chances + i) * (lanes.read(values + i) - mean), values + i);
+    });
+  }
+}
+
+void sinusoid_rows(const float* labels, int64_t rows, const float* frequencies, int64_t count, Output y) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for_vectors(0, count, [&](int64_t i, auto lanes) SCORCH_INLINE_LAMBDA {
+      const Vec angle = splat(labels[row]) * lanes.read(frequencies + i);
+      lanes.write(hn::Sin(Floats(), angle), y.data + row * y.stride + i);
+      lanes.write(hn::Cos(Floats(), angle), y.data + row * y.stride + count + i);
     });
   }
 }
@@ -145,6 +158,11 @@ void softmax_rows(Output x, int64_t rows, int64_t columns, float scale) {
 HWY_EXPORT(softmax_gradient_rows);
 void softmax_gradient_rows(Input p, int64_t rows, int64_t columns, float scale, Output gradient) {
   HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, rows, columns, scale, gradient);
+}
+
+HWY_EXPORT(sinusoid_rows);
+void sinusoid_rows(const float* labels, int64_t rows, const float* frequencies, int64_t count, Output y) {
+  HWY_DYNAMIC_DISPATCH(sinusoid_rows)(labels, rows, frequencies, count, y);
 }
 
 HWY_EXPORT(sum_of_squares);

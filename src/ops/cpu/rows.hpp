@@ -20,6 +20,9 @@ void softmax_rows(Output x, int64_t rows, int64_t columns, float scale);
 /// Turns the gradient by p = softmax(scale * x) into the gradient by x, in place.
 void softmax_gradient_rows(Input p, int64_t rows, int64_t columns, float scale, Output gradient);
 
+/// Row i of y is sin(labels[i] frequencies), then cos(labels[i] frequencies).
+void sinusoid_rows(const float* labels, int64_t rows, const float* frequencies, int64_t count, Output y);
+
 double sum_of_squares(const float* x, int64_t size);
 
 struct AdamArrays {

@@ -25,7 +25,12 @@ constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
 HWY_INLINE Vec splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Floats(), to); }
+
+/// The intrinsic may write to any type, so after each the compiler would load every stride and pointer again.
+HWY_INLINE void store(Vec value, float* to) {
+  using Unaligned [[gnu::vector_size(sizeof(Vec)), gnu::aligned(4)]] = float;
+  *reinterpret_cast<Unaligned*>(to) = value.raw;
+}
 
 /// Memory access to all lanes of a vector.
 struct AllLanes {
@@ -61,19 +66,24 @@ HWY_INLINE void for_vectors(int64_t begin, int64_t end, const Body& body) {
   if (i < end) body(i, FirstLanes{static_cast<size_t>(end - i)});
 }
 
-/// 2^t to a relative error of 3e-7. t is clamped to +-60, which keeps denormal numbers out of later products.
+/// 2^t to a relative error of 3e-6. Far from 0 it is only very small or very large.
 HWY_INLINE Vec power_of_two(Vec t) {
+#if HWY_TARGET != HWY_AVX3
   t = hn::Min(hn::Max(t, splat(-60)), splat(60));
-  // Adding 1.5 * 2^23 rounds to a whole number n and leaves n + 127, the exponent of 2^n, in the low bits.
-  const Vec magic = splat(0x1.8p23F + 127);
-  const Vec shifted = t + magic;
-  const Vec f = t - (shifted - magic);
-  Vec p = hn::MulAdd(splat(1.3264727e-3F), f, splat(9.6715126e-3F));
-  p = hn::MulAdd(p, f, splat(5.5507337e-2F));
-  p = hn::MulAdd(p, f, splat(2.4022242e-1F));
-  p = hn::MulAdd(p, f, splat(6.9314698e-1F));
-  p = hn::MulAdd(p, f, splat(1));
-  return p * hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
+#endif
+  const Vec whole = hn::Floor(t);
+  const Vec f = t - whole;
+  Vec p = hn::MulAdd(splat(1.35341679e-2F), f, splat(5.20114606e-2F));
+  p = hn::MulAdd(p, f, splat(2.41442757e-1F));
+  p = hn::MulAdd(p, f, splat(6.93003834e-1F));
+  p = hn::MulAdd(p, f, splat(1.00000259F));
+#if HWY_TARGET == HWY_AVX3
+  return hn::MulByFloorPow2(p, t);  // one instruction here, and many elsewhere
+#else
+  const hn::RebindToSigned<Floats> integers;
+  return hn::BitCast(Floats(),
+                     hn::BitCast(integers, p) + hn::ShiftLeft<23>(hn::ConvertInRangeTo(integers, whole)));
+#endif
 }
 
 HWY_INLINE Vec one_plus_exp_minus(Vec z) {

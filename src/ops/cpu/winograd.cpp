@@ -14,7 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace scorch::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Values along one axis of a tile, each a vector of channels.
+/// Values along one axis of a tile, each a vector of channels. GCC keeps a const one on the stack, so none
+/// is.
 template <int N>
 struct Line {
   Vec at[N];
@@ -90,7 +91,7 @@ HWY_INLINE void transform_square(Times times, const Read& read, const Write& wri
   SCORCH_UNROLL for (int i = 0; i < To; ++i) {
     Line<From> row;
     SCORCH_UNROLL for (int j = 0; j < From; ++j) row.at[j] = columns[j].at[i];
-    const Line<To> result = times(row);
+    Line<To> result = times(row);
     SCORCH_UNROLL for (int j = 0; j < To; ++j) write(i, j, result.at[j]);
   }
 }
@@ -104,63 +105,114 @@ HWY_INLINE int64_t stored_at(int64_t position, Spacing spacing, int64_t size) {
   return index < size ? index : kAbsent;
 }
 
-/// The stored pixels under a window of N x N positions that starts `margin` above and left of a tile.
-/// Position (i, j) is pixel rows[i] + columns[j], counted through all images.
-template <int N>
-struct Window {
+/// A few tiles side by side, which share their rows of pixels.
+struct Strip {
+  static constexpr int64_t kMostTiles = 8;
+
   int64_t image;
-  int64_t rows[N];
-  int64_t columns[N];
-
-  HWY_INLINE Window(const TileGrid& grid, int64_t tile, const Images& images, Spacing spacing, int margin,
-                    int side = 4)
-      : image(tile / grid.per_image()) {
-    const int64_t place = tile - image * grid.per_image();
-    const int64_t top = place / grid.across() * side - margin;
-    const int64_t left = place % grid.across() * side - margin;
-    SCORCH_UNROLL for (int i = 0; i < N; ++i) {
-      const int64_t row = stored_at(top + i, spacing, images.height);
-      rows[i] = row == kAbsent ? kAbsent : (image * images.height + row) * images.width;
-      columns[i] = stored_at(left + i, spacing, images.width);
-    }
-  }
-
-  HWY_INLINE bool has(int i, int j) const { return (rows[i] | columns[j]) >= 0; }
-  HWY_INLINE int64_t pixel(int i, int j) const { return rows[i] + columns[j]; }
+  int64_t row;
+  int64_t column;
+  int64_t tiles;
+  int64_t offset;  ///< of its first tile within the range that it was cut from
 };
 
-/// B^T times column j of a patch, for all channels: six rows, `stride` apart.
-template <bool Activated>
-HWY_INLINE void transform_column(const Source& source, const Window<6>& window, int j, float* HWY_RESTRICT to,
-                                 int64_t stride) {
+template <class Body>
+HWY_INLINE void for_strips(const TileGrid& grid, Range tiles, const Body& body) {
+  const int64_t across = grid.across();
+  const int64_t down = grid.per_image() / across;
+  Strip strip{tiles.begin / across / down, tiles.begin / across % down, tiles.begin % across, 0, 0};
+  for (; strip.offset < tiles.size(); strip.offset += strip.tiles) {
+    strip.tiles = std::min({Strip::kMostTiles, across - strip.column, tiles.size() - strip.offset});
+    body(strip);
+    strip.column += strip.tiles;
+    if (strip.column < across) continue;
+    strip.column = 0;
+    if (++strip.row < down) continue;
+    strip.row = 0;
+    ++strip.image;
+  }
+}
+
+/// The stored pixels under a strip whose tiles are `Side` wide, with a margin all round. Position (i, j)
+/// is pixel rows[i] + columns[j], counted through all images.
+template <int Side, int Margin>
+struct Window {
+  int64_t width;
+  int64_t rows[Side + 2 * Margin];
+  int64_t columns[Side * Strip::kMostTiles + 2 * Margin];
+
+  HWY_INLINE Window(const Strip& strip, const Images& images, Spacing spacing)
+      : width(Side * strip.tiles + 2 * Margin) {
+    SCORCH_UNROLL for (int i = 0; i < Side + 2 * Margin; ++i) {
+      const int64_t row = stored_at(Side * strip.row - Margin + i, spacing, images.height);
+      rows[i] = row == kAbsent ? kAbsent : (strip.image * images.height + row) * images.width;
+    }
+    for (int64_t j = 0; j < width; ++j)
+      columns[j] = stored_at(Side * strip.column - Margin + j, spacing, images.width);
+  }
+
+  HWY_INLINE bool has(int i, int64_t j) const { return (rows[i] | columns[j]) >= 0; }
+  HWY_INLINE int64_t pixel(int i, int64_t j) const { return rows[i] + columns[j]; }
+};
+
+/// `transform_patches` for one strip. activate(x, scale, offset, index, lanes) gives the patches' values.
+template <class Activate>
+HWY_INLINE void transform_strip(const Source& source, const Strip& strip, const Transformed to,
+                                const Activate& activate) {
+  const Window<4, 1> window(strip, source.images, source.spacing);
   const int64_t channels = source.images.channels();
-  const Activation activation = source.activation;
+  // Absent rows read some present one and are then masked, which keeps branches out of the loop.
+  const int64_t present = *std::ranges::max_element(window.rows);
+  int64_t rows[6];
+  hn::Mask<Floats> masks[6];
+  SCORCH_UNROLL for (int i = 0; i < 6; ++i) {
+    masks[i] = hn::FirstN(Floats(), window.rows[i] == kAbsent ? 0 : kLanes);
+    rows[i] = window.rows[i] == kAbsent ? std::max<int64_t>(present, 0) : window.rows[i];
+  }
   for (const ChannelPart part : source.images.parts) {
     for_vectors(0, part.width, [&](int64_t c, auto lanes) SCORCH_INLINE_LAMBDA {
       const int64_t channel = part.first + c;
+      const Activation& activation = source.activation;
       const Vec scale =
-          Activated ? lanes.read(activation.scale + window.image * channels + channel) : splat(1);
+          activation.scale ? lanes.read(activation.scale + strip.image * channels + channel) : splat(1);
       const Vec offset =
-          Activated ? lanes.read(activation.offset + window.image * channels + channel) : splat(0);
-      Line<6> column;
-      SCORCH_UNROLL for (int i = 0; i < 6; ++i) {
-        column.at[i] = splat(0);
-        if (window.rows[i] == kAbsent) continue;
-        const Vec x = lanes.read(part.data + window.pixel(i, j) * part.width + c);
-        column.at[i] = Activated ? activated(x, scale, offset, activation,
-                                             window.pixel(i, j) * channels + channel, lanes)
-                                 : x;
+          activation.scale ? lanes.read(activation.offset + strip.image * channels + channel) : splat(0);
+      // Neighbouring patches overlap, so the strip's columns are transformed first, each of them once.
+      Line<6> columns[4 * Strip::kMostTiles + 2];
+      for (int64_t j = 0; j < window.width; ++j) {
+        const int64_t place = window.columns[j];
+        if (place == kAbsent) {
+          SCORCH_UNROLL for (int i = 0; i < 6; ++i) columns[j].at[i] = splat(0);
+          continue;
+        }
+        const float* in = part.data + place * part.width + c;
+        Line<6> column;
+        SCORCH_UNROLL for (int i = 0; i < 6; ++i) {
+          const Vec x = lanes.read(in + rows[i] * part.width);
+          column.at[i] = hn::IfThenElseZero(
+              masks[i], activate(x, scale, offset, (rows[i] + place) * channels + channel, lanes));
+        }
+        Line<6> result = TimesBt()(column);
+        SCORCH_UNROLL for (int i = 0; i < 6; ++i) columns[j].at[i] = result.at[i];
       }
-      const Line<6> result = TimesBt()(column);
-      SCORCH_UNROLL for (int i = 0; i < 6; ++i) store(result.at[i], to + i * stride + channel);
+      for (int i = 0; i < 6; ++i) {
+        float* out = to[6 * i].from(strip.offset, channel).data;
+        for (int64_t tile = 0; tile < strip.tiles; ++tile, out += to.row_stride) {
+          Line<6> row;
+          SCORCH_UNROLL for (int j = 0; j < 6; ++j) row.at[j] = columns[4 * tile + j].at[i];
+          Line<6> result = TimesBt()(row);
+          SCORCH_UNROLL for (int j = 0; j < 6; ++j) lanes.write(result.at[j], out + j * to.point_stride);
+        }
+      }
     });
   }
 }
 
-/// `restore_tiles` for one tile, which covers N x N stored pixels.
-template <int N>
-HWY_INLINE void restore_tile(const float* from, int64_t point_stride, const Window<N>& window, Range channels,
-                             const Sink& sink) {
+/// `restore_tiles` for one strip, whose tiles each cover Side x Side stored pixels.
+template <int Side>
+HWY_INLINE void restore_strip(const Transformed from, const Strip& strip, Range channels, const Sink& sink) {
+  const Window<Side, 0> window(strip, sink.images, Spacing::kDense);
+  const int64_t width = std::min(window.width, sink.images.width - window.columns[0]);
   const ChannelPart out = sink.images.parts[0];
   const float* residual = sink.residual;
   const Spacing spacing = sink.spacing;
@@ -168,8 +220,8 @@ HWY_INLINE void restore_tile(const float* from, int64_t point_stride, const Wind
     return spacing == Spacing::kDoubled ? even + odd : spacing == Spacing::kEven ? even : odd;
   };
   const auto times = [&](const Line<6>& line) SCORCH_INLINE_LAMBDA {
-    const Line<4> y = TimesAt()(line);
-    if constexpr (N == 4) {
+    Line<4> y = TimesAt()(line);
+    if constexpr (Side == 4) {
       return y;
     } else {
       return Line<2>{{halved(y.at[0], y.at[1]), halved(y.at[2], y.at[3])}};
@@ -177,86 +229,78 @@ HWY_INLINE void restore_tile(const float* from, int64_t point_stride, const Wind
   };
   for_vectors(channels.begin, channels.end, [&](int64_t c, auto lanes) SCORCH_INLINE_LAMBDA {
     Vec added = sink.bias ? lanes.read(sink.bias + c) : splat(0);
-    if (sink.shift.data) added += lanes.read(sink.shift.from(window.image, c).data);
-    transform_square<6, N>(
-        times,
-        [&](int i, int j)
-            SCORCH_INLINE_LAMBDA { return load(from + (6 * i + j) * point_stride + c - channels.begin); },
-        [&](int i, int j, Vec y) SCORCH_INLINE_LAMBDA {
-          if (!window.has(i, j)) return;
-          const int64_t index = window.pixel(i, j) * out.width + c;
-          lanes.write(residual ? y + added + lanes.read(residual + index) : y + added, out.data + index);
-        });
+    if (sink.shift.data) added += lanes.read(sink.shift.from(strip.image, c).data);
+    Line<6> columns[Side * Strip::kMostTiles];
+    for (int i = 0; i < 6; ++i) {
+      const float* in = from[6 * i].from(strip.offset, c - channels.begin).data;
+      for (int64_t tile = 0; tile < strip.tiles; ++tile, in += from.row_stride) {
+        Line<6> row;
+        SCORCH_UNROLL for (int j = 0; j < 6; ++j) row.at[j] = load(in + j * from.point_stride);
+        Line<Side> result = times(row);
+        SCORCH_UNROLL for (int j = 0; j < Side; ++j) columns[Side * tile + j].at[i] = result.at[j];
+      }
+    }
+    for (int64_t j = 0; j < width; ++j) {
+      Line<Side> result = times(columns[j]);
+      SCORCH_UNROLL for (int i = 0; i < Side; ++i) {
+        if (window.rows[i] == kAbsent) break;
+        const int64_t index = (window.pixel(i, 0) + j) * out.width + c;
+        const Vec y = result.at[i] + added;
+        lanes.write(residual ? y + lanes.read(residual + index) : y, out.data + index);
+      }
+    }
   });
 }
 
 }  // namespace
 
-void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to,
-                       float* scratch) {
-  const int64_t channels = source.images.channels();
-  const int64_t stride = patch_scratch(channels) / kPoints;
-  const int64_t point_stride = to.point_stride;
-  float* columns[6];
-  for (int j = 0; j < 6; ++j) columns[j] = scratch + 6 * j * stride;
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const Window<6> window(grid, tile, source.images, source.spacing, 1);
-    // A patch's first two columns are the last two of its left neighbour.
-    const bool follows = tile > tiles.begin && tile % grid.across() != 0;
-    std::swap(columns[0], columns[4]);
-    std::swap(columns[1], columns[5]);
-    for (int j = follows ? 2 : 0; j < 6; ++j) {
-      if (window.columns[j] == kAbsent) {
-        for (int64_t i = 0; i < 6 * stride; i += kLanes) store(splat(0), columns[j] + i);
-      } else if (source.activation.scale) {
-        transform_column<true>(source, window, j, columns[j], stride);
-      } else {
-        transform_column<false>(source, window, j, columns[j], stride);
-      }
-    }
-    float* out = to.data + (tile - tiles.begin) * to.row_stride;
-    for (int i = 0; i < 6; ++i) {
-      for (int64_t c = 0; c < channels; c += kLanes) {
-        Line<6> row;
-        SCORCH_UNROLL for (int j = 0; j < 6; ++j) row.at[j] = load(columns[j] + i * stride + c);
-        const Line<6> result = TimesBt()(row);
-        SCORCH_UNROLL for (int j = 0; j < 6; ++j) store(result.at[j], out + (6 * i + j) * point_stride + c);
-      }
-    }
+void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to) {
+  const Activation activation = source.activation;
+  const auto run = [&](const auto& activate) HWY_ATTR __attribute__((noinline)) {
+    for_strips(grid, tiles, [&](const Strip& strip) SCORCH_INLINE_LAMBDA {
+      transform_strip(source, strip, to, activate);
+    });
+  };
+  if (activation.scale == nullptr) {
+    run([](Vec x, auto... /*unused*/) SCORCH_INLINE_LAMBDA { return x; });
+  } else if (activation.silu && activation.keep == nullptr) {
+    run([](Vec x, Vec scale, Vec offset, auto... /*unused*/)
+            SCORCH_INLINE_LAMBDA { return silu(hn::MulAdd(x, scale, offset)); });
+  } else {
+    run([&](Vec x, Vec scale, Vec offset, int64_t index, auto lanes)
+            SCORCH_INLINE_LAMBDA { return activated(x, scale, offset, activation, index, lanes); });
   }
 }
 
 void restore_tiles(const Transformed& from, const TileGrid& grid, Range tiles, Range channels,
                    const Sink& sink) {
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const float* row = from.data + (tile - tiles.begin) * from.row_stride;
-    if (sink.spacing == Spacing::kDense) {
-      restore_tile(row, from.point_stride, Window<4>(grid, tile, sink.images, Spacing::kDense, 0), channels,
-                   sink);
-    } else {
-      restore_tile(row, from.point_stride, Window<2>(grid, tile, sink.images, Spacing::kDense, 0, 2),
-                   channels, sink);
-    }
-  }
+  for_strips(grid, tiles, [&](const Strip& strip) SCORCH_INLINE_LAMBDA {
+    sink.spacing == Spacing::kDense ? restore_strip<4>(from, strip, channels, sink)
+                                    : restore_strip<2>(from, strip, channels, sink);
+  });
 }
 
 void transform_tiles(const Source& source, const TileGrid& grid, Range tiles, Range channels,
                      const Transformed& to) {
   const ChannelPart in = source.images.parts[0];
   const int64_t point_stride = to.point_stride;
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const Window<4> window(grid, tile, source.images, source.spacing, 0);
-    float* row = to.data + (tile - tiles.begin) * to.row_stride;
-    for_vectors(channels.begin, channels.end, [&](int64_t c, auto lanes) SCORCH_INLINE_LAMBDA {
-      transform_square<4, 6>(
-          TimesA(),
-          [&](int i, int j) SCORCH_INLINE_LAMBDA {
-            return window.has(i, j) ? lanes.read(in.data + window.pixel(i, j) * in.width + c) : splat(0);
-          },
-          [&](int i, int j, Vec m)
-              SCORCH_INLINE_LAMBDA { store(m, row + (6 * i + j) * point_stride + c - channels.begin); });
-    });
-  }
+  for_strips(grid, tiles, [&](const Strip& strip) SCORCH_INLINE_LAMBDA {
+    const Window<4, 0> window(strip, source.images, source.spacing);
+    for (int64_t tile = 0; tile < strip.tiles; ++tile) {
+      float* row = to[0].from(strip.offset + tile, 0).data;
+      for_vectors(channels.begin, channels.end, [&](int64_t c, auto lanes) SCORCH_INLINE_LAMBDA {
+        transform_square<4, 6>(
+            TimesA(),
+            [&](int i, int j) SCORCH_INLINE_LAMBDA {
+              return window.has(i, 4 * tile + j)
+                         ? lanes.read(in.data + window.pixel(i, 4 * tile + j) * in.width + c)
+                         : splat(0);
+            },
+            [&](int i, int j, Vec m)
+                SCORCH_INLINE_LAMBDA { store(m, row + (6 * i + j) * point_stride + c - channels.begin); });
+      });
+    }
+  });
 }
 
 void transform_filters(const Filters& filters, Range ins, Range outs, const Transformed& to) {
@@ -307,9 +351,8 @@ HWY_AFTER_NAMESPACE();
 namespace scorch::ops::cpu {
 
 HWY_EXPORT(transform_patches);
-void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to,
-                       float* scratch) {
-  HWY_DYNAMIC_DISPATCH(transform_patches)(source, grid, tiles, to, scratch);
+void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to) {
+  HWY_DYNAMIC_DISPATCH(transform_patches)(source, grid, tiles, to);
 }
 
 HWY_EXPORT(restore_tiles);

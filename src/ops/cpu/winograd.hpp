@@ -52,14 +52,13 @@ struct Transformed {
   int64_t row_stride = 0;
 
   Output operator[](int point) const { return {data + point * point_stride, row_stride}; }
+  Upcoming upcoming(int point) const {
+    return {data + point * point_stride, data + (point + 1) * point_stride};
+  }
 };
 
-/// The floats of working space that `transform_patches` needs.
-constexpr int64_t patch_scratch(int64_t channels) { return kPoints * odd_lines(channels + kMaxLanes); }
-
 /// B^T d B for each tile: matrices of [tiles, channels].
-void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to,
-                       float* scratch);
+void transform_patches(const Source& source, const TileGrid& grid, Range tiles, const Transformed& to);
 
 /// A^T m A for each tile, from matrices of [tiles, channels] that hold the given channels only.
 void restore_tiles(const Transformed& from, const TileGrid& grid, Range tiles, Range channels,
