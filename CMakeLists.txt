@@ -48,6 +48,7 @@ if(SCORCH_BUILD_PROGRAM)
   scorch_add_folder(scorch_app data LINK OpenMP::OpenMP_CXX)
   scorch_add_folder(scorch_app run LINK ${CMAKE_DL_LIBS})
   scorch_add_folder(scorch_app eval)
+  scorch_add_folder(scorch_app bench)
 
   add_executable(scorch_program)
   set_target_properties(scorch_program PROPERTIES OUTPUT_NAME scorch)

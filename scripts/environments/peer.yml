@@ -10,3 +10,10 @@ dependencies:
   - scipy
   - gxx >=15,<16 # for torch.compile
   - pip
+  - pip: # installed without dependencies, to leave out OpenVINO's telemetry
+      - onnx
+      - onnxruntime
+      - openvino
+      - flatbuffers
+      - ml_dtypes
+      - protobuf
