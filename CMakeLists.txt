@@ -55,10 +55,12 @@ if(SCORCH_BUILD_PROGRAM)
   target_link_libraries(scorch_program PRIVATE scorch_app)
   scorch_add_folder(scorch_program cli LINK CLI11::CLI11)
   set_source_files_properties(src/cli/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  include(cmake/mpi.cmake)
 endif()
 
 include(cmake/install.cmake)
+if(SCORCH_BUILD_PROGRAM)
+  include(cmake/mpi.cmake)
+endif()
 
 if(SCORCH_BUILD_TESTS)
   enable_testing()

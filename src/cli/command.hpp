@@ -11,7 +11,8 @@
 //   };
 //   const Registered<EncodeCommand> kEncodeCommand("encode", "Turn data into noise.");
 //
-// `run` reports failure by throwing: InputError gives exit status 2, anything else 1.
+// `run` reports failure by throwing: InputError gives exit status 2, anything else 1. A command that divides
+// its work among ranks (see run/shared_work.hpp) says so with `static constexpr bool kSharesWork = true`.
 #pragma once
 
 #include <c10/core/Device.h>
@@ -33,6 +34,7 @@ struct Context {
 struct Command {
   std::string name;
   std::string help;
+  bool shares_work;  ///< under a launcher: whether every rank runs it, or only the first
   Json (*schema)();
   void (*run)(const Json& arguments, const Context& context);
 };
@@ -43,7 +45,7 @@ template <Section T>
 struct Registered {
   Registered(std::string name, std::string help) {
     commands().push_back(
-        {std::move(name), std::move(help), &Codec<T>::schema,
+        {std::move(name), std::move(help), requires { T::kSharesWork; }, &Codec<T>::schema,
          [](const Json& arguments, const Context& context) { read_config<T>(arguments).run(context); }});
   }
 };

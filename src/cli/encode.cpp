@@ -7,6 +7,8 @@ namespace scorch {
 namespace {
 
 struct EncodeCommand {
+  static constexpr bool kSharesWork = true;
+
   ModelArguments given;
   fs::path data;
   fs::path out;
@@ -27,13 +29,15 @@ struct EncodeCommand {
         given.sampler || write_config(job.sampler_config()) != write_config(job.model().config().sampler);
     const Sampler sampler = chosen ? job.sampler() : job.sampler().encoder();
 
-    NpyWriter writer(out, job.format().sample.batch_shape(examples.size()));
-    const int64_t calls = for_each_batch("Encoding", job, examples, [&](const Batch& rows, int64_t first) {
-      const Samples encoded = sampler.encode(*job.denoiser(rows), rows.x, {.first = first});
-      writer.write(encoded.x);
-      return encoded.network_calls;
-    });
-    writer.finish();
+    std::optional<NpyWriter> writer;
+    if (world().leads()) writer.emplace(out, job.format().sample.batch_shape(examples.size()));
+    const auto encode = [&](const Batch& rows, int64_t first) {
+      return sampler.encode(*job.denoiser(rows), rows.x, {.first = first});
+    };
+    const int64_t calls = for_each_batch("Encoding", job, examples, encode,
+                                         [&](const at::Tensor& noise, int64_t) { writer->write(noise); });
+    if (!writer) return;
+    writer->finish();
     logger().info("Encoded {} samples with {}, in up to {} network calls each: {}", examples.size(),
                   name_of(sampler.config().type), calls, out);
     if (!job.sampler_config().deterministic()) {

@@ -23,6 +23,8 @@ at::Tensor dequantised(const at::Tensor& images, double step, uint64_t seed, int
 }
 
 struct LikelihoodCommand {
+  static constexpr bool kSharesWork = true;
+
   ModelArguments given;
   fs::path data;
   fs::path out;
@@ -70,24 +72,28 @@ struct LikelihoodCommand {
     if (signal.is_image()) header.emplace_back("bits_per_dim");
     if (named) header.emplace_back("file");
 
-    CsvWriter writer(out, header);
-    double total = 0;
-    const int64_t calls = for_each_batch("Scoring", job, examples, [&](const Batch& rows, int64_t first) {
+    std::optional<CsvWriter> writer;
+    if (world().leads()) writer.emplace(out, header);
+    const auto score = [&](const Batch& rows, int64_t first) {
       const at::Tensor x =
           signal.is_image() ? dequantised(rows.x, signal.pixel_step(), job.seed(), first) : rows.x;
-      const Samples scored = log_likelihood(*job.denoiser(rows), *job.model().process(), x, options,
-                                            {.seed = job.seed(), .first = first});
-      const at::Tensor on_host = scored.x.cpu().contiguous();
+      return log_likelihood(*job.denoiser(rows), *job.model().process(), x, options,
+                            {.seed = job.seed(), .first = first});
+    };
+    double total = 0;
+    const auto write = [&](const at::Tensor& scores, int64_t first) {
+      const at::Tensor on_host = scores.cpu().contiguous();
       for (int64_t i = 0; i < on_host.size(0); ++i) {
         const double nats = on_host.const_data_ptr<double>()[i] + log_jacobian;
         total += nats;
-        writer.add(nats);
-        if (signal.is_image()) writer.add(bits_per_dim(nats));
-        if (named) writer.add(examples.name(first + i));
+        writer->add(nats);
+        if (signal.is_image()) writer->add(bits_per_dim(nats));
+        if (named) writer->add(examples.name(first + i));
       }
-      return scored.network_calls;
-    });
-    writer.finish();
+    };
+    const int64_t calls = for_each_batch("Scoring", job, examples, score, write);
+    if (!writer) return;
+    writer->finish();
     const double mean = total / examples.size();
     logger().info("Mean log-density of {} samples: {:.4f} nats{}, in up to {} network calls each: {}",
                   examples.size(), mean,

@@ -1,9 +1,12 @@
 #include <ATen/Parallel.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <thread>
+
 #include "cli/command.hpp"
 #include "cli/parser.hpp"
 #include "model/device.hpp"
+#include "run/world.hpp"
 
 namespace scorch {
 namespace {
@@ -35,13 +38,21 @@ void dispatch(int argc, const char* const* argv) {
 
   const auto common = read_config<CommonArguments>(invocation->common);
   if (common.quiet) logger().set_level(spdlog::level::warn);
-  if (common.threads) at::set_num_threads(static_cast<int>(*common.threads));
-  const Context context{blaming("--device", [&] { return find_device(common.device); }), common.assignments};
-  commands()[invocation->command].run(invocation->arguments, context);
+  if (!world().leads()) logger().set_level(spdlog::level::off);
+  common.threads ? at::set_num_threads(static_cast<int>(*common.threads)) : take_share_of_cores();
+  const c10::Device device = blaming("--device", [&] { return find_device(common.device); });
+  const Context context{common.device.find(':') == std::string::npos ? own_device(device) : device,
+                        common.assignments};
+  const Command& command = commands()[invocation->command];
+  if (command.shares_work || world().leads()) command.run(invocation->arguments, context);
 }
 
 int report(int status, std::string_view message) {
-  fmt::print(stderr, "scorch: error: {}\n", message);
+  // Most errors strike every rank alike. The first rank then speaks, and ends the others while they wait.
+  if (!world().leads()) std::this_thread::sleep_for(std::chrono::seconds(3));
+  fmt::print(stderr, "scorch: error: {}{}\n",
+             world().leads() ? "" : fmt::format("rank {}: ", world().index()), message);
+  world().abort(status);
   return status;
 }
 
@@ -51,7 +62,9 @@ int exit_status(int argc, const char* const* argv) {
   try {
     logger().sinks().push_back(std::make_shared<spdlog::sinks::stderr_sink_mt>());
     logger().set_pattern("%v");
+    join_world();
     dispatch(argc, argv);
+    world().leave();
     return 0;
   } catch (const InputError& error) {
     return report(kBadInput, error.what());

@@ -6,11 +6,15 @@
 #include "data/output.hpp"
 #include "io/npy.hpp"
 #include "ops/noise.hpp"
+#include "run/shared_work.hpp"
+#include "run/world.hpp"
 
 namespace scorch {
 namespace {
 
 struct SampleCommand {
+  static constexpr bool kSharesWork = true;
+
   ModelArguments given;
   fs::path out;
   std::optional<int64_t> count;
@@ -87,7 +91,7 @@ struct SampleCommand {
     if (!interpolate.empty()) total = 8;
     total = count.value_or(total);
 
-    const auto writer = SampleWriter::open(out, job.format(), total);
+    const auto writer = world().leads() ? SampleWriter::open(out, job.format(), total) : nullptr;
     const Stopwatch clock;
     if (!interpolate.empty()) {
       require(total >= 2, "--count: an interpolation has at least its two ends; raise it");
@@ -95,11 +99,11 @@ struct SampleCommand {
       noises = interpolate_noise(ends[0], ends[1], total);
     }
 
-    int64_t calls = 0;
-    const int64_t batches = (total + job.batch() - 1) / job.batch();
-    std::optional<ProgressBar> bar(std::in_place, "Sampling", batches * sampler.steps());
-    for (int64_t first = 0; first < total; first += job.batch()) {
-      const int64_t size = std::min(job.batch(), total - first);
+    std::optional<ProgressBar> bar(std::in_place, "Sampling",
+                                   round_count(total, job.batch()) * sampler.steps());
+    int64_t round = 0;
+    const auto draw = [&](Share share) -> BatchResults {
+      const auto [first, size] = share;
       Batch rows;
       if (starts)
         rows = starts->rows(at::arange(first, first + size).floor_divide(draws).remainder(starts->size()));
@@ -114,19 +118,23 @@ struct SampleCommand {
               : ops::normal({job.seed(), Stream::kPrior}, first, signal.batch_shape(size), options);
       require(!noises.defined() || start.isfinite().all().item<bool>(),
               "{}: it holds NaN or infinity; give standard normal noise", noise);
-      const RunOptions run{
-          .seed = job.seed(), .first = first, .progress = [&](int64_t done, int64_t steps) {
-            bar->update(first / job.batch() * sampler.steps() + done * sampler.steps() / steps);
-          }};
+      const RunOptions run{.seed = job.seed(), .first = first, .progress = [&](int64_t done, int64_t steps) {
+                             bar->update(round * sampler.steps() + done * sampler.steps() / steps);
+                           }};
       const DenoiserPtr denoiser = job.denoiser(rows);
       const Samples samples = starts ? sampler.edit(*denoiser, rows.x, start, strength.value_or(0.5), run)
                                      : sampler.sample(*denoiser, start, run);
-      rows.x = samples.x;
-      rows.given_x = at::Tensor();
-      writer->write(rows);
-      calls = std::max(calls, samples.network_calls);
-    }
+      ++round;
+      return {samples.x, rows.labels, rows.condition, rows.given_condition,
+              at::tensor(samples.network_calls)};
+    };
+    int64_t calls = 0;
+    share_batches(total, job.batch(), draw, [&](const BatchResults& drawn) {
+      writer->write({.x = drawn[0], .labels = drawn[1], .condition = drawn[2], .given_condition = drawn[3]});
+      calls = std::max(calls, drawn[4].item<int64_t>());
+    });
     bar.reset();
+    if (!writer) return;
     writer->finish();
     logger().info("Wrote {} samples to {} ({}, {} network calls, seed {}, {})", total, out,
                   name_of(sampler.config().type), calls, job.seed(), duration_text(clock.seconds()));

@@ -12,6 +12,8 @@ namespace scorch {
 namespace {
 
 struct TrainCommand {
+  static constexpr bool kSharesWork = true;
+
   fs::path source;
   fs::path out;
   fs::path from;

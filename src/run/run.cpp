@@ -41,7 +41,7 @@ void announce(const RunSetup& setup, const fs::path& folder) {
                 fmt::join(*model.network.widths, "-"), setup.model.weight_count(),
                 name_of(model.process.type), name_of(model.prediction));
   logger().info("run: {}; {} steps of {} with {}, on {}{}", folder, *recipe.steps, *recipe.batch,
-                name_of(recipe.optimizer.type), setup.model.device().str(),
+                name_of(*recipe.optimizer.type), setup.model.device().str(),
                 world().count() > 1 ? fmt::format(" with {} ranks", world().count()) : "");
   const int64_t done = setup.record.counts.steps;
   if (done > 0 && done < *recipe.steps) logger().info("resuming from step {}", done);

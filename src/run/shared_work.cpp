@@ -27,11 +27,15 @@ BatchResults unpacked(const std::string& bytes) {
   return results;
 }
 
+int64_t round_size(int64_t total, int64_t batch) { return std::min(batch, total) * world().count(); }
+
 }  // namespace
+
+int64_t round_count(int64_t total, int64_t batch) { return (total - 1) / round_size(total, batch) + 1; }
 
 void share_batches(int64_t total, int64_t batch, const std::function<BatchResults(Share rows)>& compute,
                    const std::function<void(const BatchResults& results)>& collect) {
-  const int64_t round = std::min(batch, total) * world().count();
+  const int64_t round = round_size(total, batch);
   for (int64_t first = 0; first < total; first += round) {
     Share mine = world().share(std::min(round, total - first));
     mine.first += first;

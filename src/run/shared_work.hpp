@@ -16,4 +16,7 @@ using BatchResults = std::vector<at::Tensor>;
 void share_batches(int64_t total, int64_t batch, const std::function<BatchResults(Share rows)>& compute,
                    const std::function<void(const BatchResults& results)>& collect);
 
+/// How many batches the first rank computes in that.
+int64_t round_count(int64_t total, int64_t batch);
+
 }  // namespace scorch

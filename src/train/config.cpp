@@ -19,7 +19,9 @@ Names<AverageType> names(AverageType) {
 }
 
 void OptimizerConfig::describe(Fields& fields) {
-  fields.add("type", type, "`muon` orthogonalises the steps of inner matrices, and uses AdamW for the rest.");
+  fields.add("type", type,
+             "`muon` orthogonalises the steps of inner matrices, and uses AdamW for the rest. Unset: `muon` "
+             "for images; `adamw` for vectors, whose steps Muon would make five times as long.");
   fields
       .add("rate", rate,
            "The learning rate at its peak. Unset: by the optimiser and the network's size, and a tenth of "
@@ -90,11 +92,11 @@ void TrainConfig::describe(Fields& fields) {
   constexpr double kMaxBatch = 1 << 20;
   fields
       .add("steps", steps,
-           "Optimiser steps. Raise it to train a run on. Unset: 2000 for images, 4000 for vectors.")
+           "Optimiser steps. Raise it to train a run on. Unset: 2000 for images, 10000 for vectors.")
       .between(1, 1e12);
   fields
       .add("batch", batch,
-           "Examples in a step, over all ranks. Unset: 256 vectors, or 64 images, and fewer of large ones.")
+           "Examples in a step, over all ranks. Unset: 512 vectors, or 64 images, and fewer of large ones.")
       .between(1, kMaxBatch);
   fields
       .add("micro_batch", micro_batch,
@@ -109,6 +111,11 @@ void TrainConfig::describe(Fields& fields) {
   fields.add("weight", weight, "How much each noise level counts in the loss.");
   fields.add("times", times, "How often each noise level is drawn.");
   fields
+      .add("even_share", even_share,
+           "The share of examples whose level is instead uniform in log-SNR, so that no level that a sampler "
+           "visits goes untrained. Unset: 0.05, or 0 if `times.type` is given.")
+      .between(0, 1);
+  fields
       .add("drop_condition", drop_condition,
            "The chance that an example's class or condition is hidden, which makes guidance possible.")
       .at_least(0)
@@ -118,21 +125,23 @@ void TrainConfig::describe(Fields& fields) {
 TrainConfig TrainConfig::settled(const TrainingJob& job) const {
   TrainConfig config = *this;
   const bool images = job.sample_shape.size() == 3;
-  if (!steps) config.steps = images ? 2000 : 4000;
+  if (!steps) config.steps = images ? 2000 : 10000;
   if (!batch) {
     // Up to 32 x 32 pixels 64, then halving with each doubling of the side.
-    config.batch = images ? 64 : 256;
+    config.batch = images ? 64 : 512;
     for (int64_t area = images ? job.sample_shape[1] * job.sample_shape[2] : 0;
          area > 2048 && config.batch > 8; area /= 4) {
       *config.batch /= 2;
     }
   }
+  if (!optimizer.type) config.optimizer.type = images ? OptimizerType::kMuon : OptimizerType::kAdamW;
   if (!optimizer.rate) {
     // Initial weights shrink as 1 / sqrt(width), and their number grows as its square.
     const double narrowness = std::pow(2e6 / std::max(2e6, static_cast<double>(job.weights)), 0.25);
-    const double base = optimizer.type == OptimizerType::kMuon || !images ? 3e-3 : 1e-3;
+    const double base = config.optimizer.type == OptimizerType::kMuon || !images ? 3e-3 : 1e-3;
     config.optimizer.rate = std::stod(fmt::format("{:.1e}", base * narrowness * (job.fine_tuning ? 0.1 : 1)));
   }
+  if (!even_share) config.even_share = times.type ? 0 : 0.05;
   config.times = times.settled(job.prediction);
   return config;
 }

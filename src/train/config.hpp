@@ -13,7 +13,7 @@ Names<ScheduleType> names(ScheduleType);
 Names<AverageType> names(AverageType);
 
 struct OptimizerConfig {
-  OptimizerType type = OptimizerType::kMuon;
+  std::optional<OptimizerType> type;
   std::optional<double> rate;
   double weight_decay = 0;
   double momentum = 0.95;
@@ -66,11 +66,12 @@ struct TrainConfig {
   AverageConfig average;
   WeightConfig weight;
   TimeConfig times;
+  std::optional<double> even_share;
   double drop_condition = 0.1;
 
   void describe(Fields& fields);
 
-  /// With steps, batch, rate and times that suit `job`, where none were given.
+  /// With steps, batch, optimiser and times that suit `job`, where none were given.
   TrainConfig settled(const TrainingJob& job) const;
 };
 

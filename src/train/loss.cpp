@@ -19,11 +19,14 @@ LevelTerms::LevelTerms(const Objective& objective, const Level& level) {
   time = plain ? level.t : level.label;
 }
 
-LevelTable::LevelTable(const Objective& objective, const TimeConfig& times) {
+LevelTable::LevelTable(const Objective& objective, const TimeConfig& times, double even_share) {
   check_prediction(objective.prediction, *objective.process);
-  const TimeDistribution distribution(times, objective.process);
-  terms_.reserve(kSize);
-  for (size_t i = 0; i < kSize; ++i) terms_.emplace_back(objective, distribution.at((i + 0.5) / kSize));
+  const auto add_quantiles = [&](const TimeConfig& config, size_t count) {
+    const TimeDistribution distribution(config, objective.process);
+    for (size_t i = 0; i < count; ++i) terms_.emplace_back(objective, distribution.at((i + 0.5) / count));
+  };
+  add_quantiles(TimeConfig{TimeType::kLogSnr}.settled(objective.prediction), std::lround(even_share * kSize));
+  add_quantiles(times, kSize - terms_.size());
 }
 
 NoisedBatch::NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x0, const at::Tensor& eps,

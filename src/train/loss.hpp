@@ -34,7 +34,8 @@ struct LevelTerms {
 /// functions, which for a batch would cost as much as a small network's pass.
 class LevelTable {
  public:
-  LevelTable(const Objective& objective, const TimeConfig& times);
+  /// `even_share` of the table follows the distribution that is uniform in log-SNR, and the rest `times`.
+  LevelTable(const Objective& objective, const TimeConfig& times, double even_share);
 
   /// The terms at the fractional part of `fraction`.
   const LevelTerms& at(double fraction) const {

@@ -43,7 +43,8 @@ Trainer::Trainer(Trainee trainee, const TrainConfig& config, uint64_t seed, Rank
       config_(config),
       seed_(seed),
       ranks_(ranks),
-      levels_({trainee_.process, trainee_.prediction, trainee_.convention, config.weight}, config.times),
+      levels_({trainee_.process, trainee_.prediction, trainee_.convention, config.weight}, config.times,
+              *config.even_share),
       unfrozen_(trainee_.parameters),
       optimizer_(config.optimizer, unfrozen_.trained),
       gradient_sum_(unfrozen_.weights, ranks) {}

@@ -28,7 +28,7 @@ inline Trainee small_mlp() { return small_trainee({2}, R"({"widths": [24, 24, 16
 inline Trainee small_unet() { return small_trainee({1, 4, 4}, R"({"widths": [8], "dropout": 0.2})"); }
 
 inline TrainConfig train_config(const char* json = "{}") {
-  return read_config<TrainConfig>(parse_json(json)).settled({.sample_shape = {2}});
+  return read_config<TrainConfig>(parse_json(json)).settled({.sample_shape = {1, 4, 4}});
 }
 
 /// Examples of this step, with classes 0 and 1 in turn.
