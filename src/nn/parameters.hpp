@@ -41,6 +41,7 @@ class ParameterList {
 
   void initialise(uint64_t seed) const;
   const std::vector<Parameter>& all() const { return parameters_; }
+  int64_t count() const { return elements_; }
 
  private:
   ops::Affine affine(const std::string& name, at::IntArrayRef shape, Role role, double scale);

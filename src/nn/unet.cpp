@@ -1,6 +1,9 @@
 #include "nn/unet.hpp"
 
 #include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include "ops/shards.hpp"
 
 namespace scorch {
 namespace {
@@ -108,6 +111,21 @@ at::Tensor UNet::padded_input(const NetworkInput& input) const {
 }
 
 at::Tensor UNet::forward(const NetworkInput& input) const {
+  // Autograd would take the shards' backward passes one after the other, so the trainer cuts its own.
+  const int64_t shards =
+      at::GradMode::is_enabled() || input.dropout ? 1 : ops::shard_count(input.x, weights.count(), false);
+  if (shards == 1) return pass(input);
+  std::vector<at::Tensor> outputs(shards);
+  ops::for_shards(shards, input.x.size(0), [&](int64_t shard, int64_t first, int64_t count) {
+    const auto own = [&](const at::Tensor& all) {
+      return all.defined() && all.size(0) > 1 ? all.narrow(0, first, count) : all;
+    };
+    outputs[shard] = pass({own(input.x), own(input.time), own(input.labels), own(input.condition)});
+  });
+  return at::cat(outputs);
+}
+
+at::Tensor UNet::pass(const NetworkInput& input) const {
   const BlockContext context{activate(embedding_(input), config_.activation), input.dropout};
   const auto resized = [&](const Floor& floor, const at::Tensor& x, ops::Resample resample) {
     const auto* conv = std::get_if<ops::Affine>(&floor.resize);

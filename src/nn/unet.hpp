@@ -34,6 +34,7 @@ class UNet final : public Network {
   void build_down(std::vector<int64_t>& skip_widths);
   void build_up(std::vector<int64_t>& skip_widths);
   at::Tensor padded_input(const NetworkInput& input) const;
+  at::Tensor pass(const NetworkInput& input) const;
 
   NetworkConfig config_;
   Embedding embedding_;

@@ -4,7 +4,17 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include "ops/shards.hpp"
+
 namespace scorch {
+namespace {
+
+/// Autograd may hand one tensor to several weights, so none is changed in place.
+void accumulate(at::Tensor& sum, const at::Tensor& term) {
+  if (term.defined()) sum = sum.defined() ? sum + term : term;
+}
+
+}  // namespace
 
 GradientSum::GradientSum(std::vector<at::Tensor> weights, Ranks& ranks)
     : weights_(std::move(weights)), ranks_(ranks) {
@@ -67,26 +77,28 @@ void GradientSum::arrive(size_t weight, const at::Tensor& gradient) {
   ranks_.advance_sums();
 }
 
+std::vector<at::Tensor> GradientSum::backward(const at::Tensor& output, const at::Tensor& slope) const {
+  return torch::autograd::grad({output}, weights_, {slope}, /*retain_graph=*/false, /*create_graph=*/false,
+                               /*allow_unused=*/true);
+}
+
 void GradientSum::add(const at::Tensor& output, const at::Tensor& slope, const at::Tensor& loss, bool last) {
-  const auto backward = [&] {
-    return torch::autograd::grad({output}, weights_, {slope}, /*retain_graph=*/false, /*create_graph=*/false,
-                                 /*allow_unused=*/true);
-  };
-  loss_ = loss_.defined() ? loss_ + loss : loss;
+  if (!last || buckets_.empty()) return add({{backward(output, slope), loss}});
+  accumulate(loss_, loss);
+  shared_loss_.copy_(loss_);
+  collecting_ = true;
+  const auto done = c10::make_scope_exit([&] { collecting_ = false; });
+  backward(output, slope);
+}
 
-  if (last && !buckets_.empty()) {
-    shared_loss_.copy_(loss_);
-    collecting_ = true;
-    const auto done = c10::make_scope_exit([&] { collecting_ = false; });
-    backward();
-    return;
-  }
-
-  std::vector<at::Tensor> gradients = backward();
-  for (size_t i = 0; i < weights_.size(); ++i) {
-    // Autograd may hand one tensor to several weights, so none is changed in place.
-    if (gradients[i].defined()) sums_[i] = sums_[i].defined() ? sums_[i] + gradients[i] : gradients[i];
-  }
+void GradientSum::add(const std::vector<Part>& parts) {
+  for (const Part& part : parts) accumulate(loss_, part.loss);
+  const auto count = std::ssize(weights_);
+  ops::for_shards(std::ssize(parts), count, [&](int64_t /*shard*/, int64_t first, int64_t size) {
+    for (int64_t i = first; i < first + size; ++i) {
+      for (const Part& part : parts) accumulate(sums_[i], part.gradients[i]);
+    }
+  });
 }
 
 GradientSum::Totals GradientSum::finish() {
@@ -99,7 +111,8 @@ GradientSum::Totals GradientSum::finish() {
     return totals;
   }
 
-  if (!loss_.defined()) shared_loss_.zero_();
+  // Unless the last backward pass has set the sums going, the loss and the gradients are placed now.
+  if (started_ < buckets_.size()) loss_.defined() ? shared_loss_.copy_(loss_) : shared_loss_.zero_();
   for (size_t i = weights_.size(); i-- > 0;) {
     if (!placed_[i]) arrive(i, {});
   }

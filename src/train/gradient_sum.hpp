@@ -24,6 +24,18 @@ class GradientSum {
   /// rank adds no more in this step.
   void add(const at::Tensor& output, const at::Tensor& slope, const at::Tensor& loss, bool last);
 
+  /// The gradients of a backward pass, undefined for weights that it did not reach. Threads may call this at
+  /// once.
+  std::vector<at::Tensor> backward(const at::Tensor& output, const at::Tensor& slope) const;
+
+  struct Part {
+    std::vector<at::Tensor> gradients;  ///< from `backward`
+    at::Tensor loss;
+  };
+
+  /// Adds backward passes that have already run, in their order.
+  void add(const std::vector<Part>& parts);
+
   struct Totals {
     std::vector<at::Tensor> gradients;  ///< contiguous, one for each weight; good until the next step
     double loss = 0;

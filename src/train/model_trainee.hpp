@@ -15,7 +15,9 @@ inline Trainee trainee_of(const Model& model) {
     input.condition = std::move(taken.condition);
     return model.network().forward(input);
   };
-  return {forward, model.network().parameters(), model.process(), model.config().prediction};
+  return {
+      forward, model.network().parameters(), model.process(), model.config().prediction, Convention::kScaled,
+      true};
 }
 
 inline TrainingJob job_of(const Model& model, bool fine_tuning = false) {

@@ -4,6 +4,7 @@
 #include <ATen/core/grad_mode.h>
 
 #include "ops/noise.hpp"
+#include "ops/shards.hpp"
 
 namespace scorch {
 
@@ -49,42 +50,57 @@ Trainer::Trainer(Trainee trainee, const TrainConfig& config, uint64_t seed, Rank
       optimizer_(config.optimizer, unfrozen_.trained),
       gradient_sum_(unfrozen_.weights, ranks) {}
 
-void Trainer::run_passes(const Batch& batch, int64_t first, int64_t total, bool training,
-                         const Visitor& visit) const {
+Trainer::Pass Trainer::run_pass(const Batch& batch, Share rows, int64_t first, int64_t total,
+                                bool training) const {
   const auto key = [&](Stream stream) {
     if (training) return NoiseKey{seed_, stream, static_cast<uint64_t>(counts_.steps)};
     return NoiseKey{0, Stream::kEvaluation, static_cast<uint64_t>(stream)};
   };
   const at::Device device = unfrozen_.weights.front().device();
-  const bool hides =
-      training && config_.drop_condition > 0 && (batch.labels.defined() || batch.condition.defined());
-  const int64_t size = batch.x.defined() ? batch.x.size(0) : 0;
-  const int64_t most = config_.micro_batch.value_or(training ? size : *config_.batch);
+  const auto own = [&](const at::Tensor& all) {
+    return all.defined()
+               ? (rows.count == all.size(0) ? all : all.narrow(0, rows.first, rows.count)).to(device)
+               : all;
+  };
   // The levels of a batch are evenly spaced in their distribution, from a random start (Kingma et al., 2021).
   // Each is still drawn fairly, and the loss varies far less from step to step.
   const double start = random_fraction(key(Stream::kTrainTime), 0);
   const double share = 1 / static_cast<double>(total);
-
+  const int64_t position = first + rows.first;
   std::vector<LevelTerms> levels;
-  for (int64_t done = 0; done < size; done += most) {
-    const int64_t count = std::min(most, size - done);
-    const int64_t position = first + done;
-    const auto rows = [&](const at::Tensor& all) {
-      return all.defined() ? (count == size ? all : all.narrow(0, done, count)).to(device) : all;
-    };
-    levels.clear();
-    for (int64_t i = position; i < position + count; ++i) levels.push_back(levels_.at(start + i * share));
-    const at::Tensor x0 = rows(batch.x);
-    const NoisedBatch noised(
-        levels, x0, ops::normal(key(Stream::kTrainNoise), position, x0.sizes(), x0.options()), share);
-    NetworkInput input{noised.input(), noised.time(), rows(batch.labels), rows(batch.condition)};
-    if (training) input.dropout = DropoutDraw{seed_, counts_.steps, position};
-    const at::Tensor hidden =
-        hides ? ops::bernoulli(key(Stream::kDropCondition), position, {count}, config_.drop_condition, device)
-              : at::Tensor();
-    const at::Tensor output = trainee_.forward(std::move(input), hidden);
-    visit(output, noised.loss(output), done + count == size);
+  levels.reserve(rows.count);
+  for (int64_t i = position; i < position + rows.count; ++i) levels.push_back(levels_.at(start + i * share));
+
+  const at::Tensor x0 = own(batch.x);
+  const NoisedBatch noised(levels, x0,
+                           ops::normal(key(Stream::kTrainNoise), position, x0.sizes(), x0.options()), share);
+  NetworkInput input{noised.input(), noised.time(), own(batch.labels), own(batch.condition)};
+  if (training) input.dropout = DropoutDraw{seed_, counts_.steps, position};
+  const bool hides =
+      training && config_.drop_condition > 0 && (batch.labels.defined() || batch.condition.defined());
+  const at::Tensor hidden = hides ? ops::bernoulli(key(Stream::kDropCondition), position, {rows.count},
+                                                   config_.drop_condition, device)
+                                  : at::Tensor();
+  const at::Tensor output = trainee_.forward(std::move(input), hidden);
+  return {output, noised.loss(output)};
+}
+
+void Trainer::add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total) {
+  const at::AutoGradMode recording(true);  // the mode is the calling thread's, and may be off
+  const bool separable = trainee_.separable && unfrozen_.weights.front().is_cpu();
+  const int64_t shards =
+      separable ? ops::shard_count(batch.x.narrow(0, 0, rows.count), trained_count(unfrozen_.trained), true)
+                : 1;
+  if (shards == 1) {
+    const auto [output, loss] = run_pass(batch, rows, first, total, true);
+    return gradient_sum_.add(output, loss.slope, loss.value, rows.first + rows.count == batch.x.size(0));
   }
+  std::vector<GradientSum::Part> parts(shards);
+  ops::for_shards(shards, rows.count, [&](int64_t shard, int64_t begin, int64_t count) {
+    const auto [output, loss] = run_pass(batch, {rows.first + begin, count}, first, total, true);
+    parts[shard] = {gradient_sum_.backward(output, loss.slope), loss.value};
+  });
+  gradient_sum_.add(parts);
 }
 
 StepReport Trainer::step(const Batch& batch) {
@@ -94,12 +110,9 @@ StepReport Trainer::step(const Batch& batch) {
   require(total > 0 && size == mine.count, "a training step got {} examples; it needs {}", size,
           std::max<int64_t>(mine.count, 1));
   gradient_sum_.begin();
-  {
-    const at::AutoGradMode recording(true);  // the mode is the calling thread's, and may be off
-    run_passes(batch, mine.first, total, true, [&](const at::Tensor& output, const auto& loss, bool last) {
-      gradient_sum_.add(output, loss.slope, loss.value, last);
-    });
-  }
+  const int64_t most = config_.micro_batch.value_or(size);
+  for (int64_t done = 0; done < size; done += most)
+    add_micro_batch(batch, {done, std::min(most, size - done)}, mine.first, total);
   GradientSum::Totals totals = gradient_sum_.finish();
 
   // Every rank holds the same sums, so all of them skip or none does.
@@ -128,9 +141,10 @@ StepReport Trainer::step(const Batch& batch) {
 double Trainer::measure(const Batch& batch) const {
   const at::NoGradGuard no_grad;
   double sum = 0;
-  run_passes(batch, 0, batch.x.size(0), false, [&](const at::Tensor&, const NoisedBatch::Loss& loss, bool) {
-    sum += loss.value.item<double>();
-  });
+  const int64_t size = batch.x.size(0);
+  const int64_t most = config_.micro_batch.value_or(*config_.batch);
+  for (int64_t done = 0; done < size; done += most)
+    sum += run_pass(batch, {done, std::min(most, size - done)}, 0, size, false).loss.value.item<double>();
   return sum;
 }
 

@@ -20,6 +20,7 @@ struct Trainee {
   ProcessPtr process;
   Prediction prediction = Prediction::kEdm;
   Convention convention = Convention::kScaled;
+  bool separable = false;  ///< whether threads may call `forward` at once, each on a part of the batch
 };
 
 struct StepReport {
@@ -80,10 +81,16 @@ class Trainer {
     std::vector<at::Tensor> frozen_before;
   };
 
-  /// Runs the network over `batch`, which starts at position `first` of `total` examples, in micro-batches.
-  using Visitor = std::function<void(const at::Tensor& output, const NoisedBatch::Loss& loss, bool last)>;
-  void run_passes(const Batch& batch, int64_t first, int64_t total, bool training,
-                  const Visitor& visit) const;
+  struct Pass {
+    at::Tensor output;
+    NoisedBatch::Loss loss;
+  };
+
+  /// Runs the network over the `rows` of `batch`, which starts at position `first` of `total` examples.
+  Pass run_pass(const Batch& batch, Share rows, int64_t first, int64_t total, bool training) const;
+
+  /// Adds the gradient of those rows to the step's.
+  void add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total);
 
   Trainee trainee_;
   TrainConfig config_;

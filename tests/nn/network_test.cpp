@@ -63,6 +63,18 @@ TEST(Network, TreatsEachSampleOnItsOwn) {
   }
 }
 
+TEST(Network, GivesTheSameOutputWhenThreadsTakeShardsOfTheBatch) {
+  const at::NoGradGuard no_grad;
+  for (const auto& [config, shape] : kNetworks) {
+    const auto network = busy_network(config, shape);
+    NetworkInput input = random_input(shape, 67);
+    input.dropout.reset();
+    const at::Tensor sharded = network->forward(input);
+    const ops::PlainOperations plain;
+    EXPECT_LT(relative_error(sharded, network->forward(input)), 1e-4) << config;
+  }
+}
+
 TEST(Network, HasAsManyWeightsAsDiffusersGivesTheSameSettings) {
   const auto count = [](std::string_view config, const std::vector<int64_t>& sample) {
     const auto network =

@@ -23,6 +23,19 @@ TEST(Trainer, MicroBatchesChangeNothingButRounding) {
   EXPECT_GT(greatest_difference(whole, unet_trained_for(0, "{}")), 2e-3);
 }
 
+TEST(Trainer, TakesTheSameStepsWhenThreadsTakeShardsOfTheBatch) {
+  const auto trained = [](bool separable) {
+    Trainee trainee = small_unet();
+    trainee.separable = separable;
+    Trainer trainer(
+        trainee,
+        train_config(R"({"schedule": {"warmup": 0}, "optimizer": {"epsilon": 1e-3}, "micro_batch": 67})"), 3);
+    for (int64_t step = 0; step < 3; ++step) trainer.step(examples(step, {140, 1, 4, 4}));
+    return copy_of(trainer.state());
+  };
+  EXPECT_LT(greatest_difference(trained(true), trained(false)), 2e-5);
+}
+
 TEST(Trainer, GoesOnFromItsStateBitForBit) {
   for (const char* config : {"{}", R"({"optimizer": {"type": "adamw"}})"}) {
     Trainer later(small_unet(), train_config(config), 3);

@@ -1,8 +1,10 @@
 #include "ops/cpu/memory.hpp"
 
+#include <omp.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <mutex>
 #include <new>
@@ -12,9 +14,12 @@
 namespace scorch::ops::cpu {
 namespace {
 
+class Pool;
+
 /// Stands before each block, and fills a cache line.
 struct alignas(64) Header {
   size_t bytes;
+  Pool* pool;  ///< null for a block from malloc
 };
 
 /// Below this, malloc reuses memory well by itself.
@@ -27,8 +32,7 @@ size_t whole_pages(size_t bytes) { return (bytes + kHugePage - 1) / kHugePage * 
 /// Address space, which costs memory only where it has been used.
 class Mapping {
  public:
-  explicit Mapping(size_t least_bytes)
-      : size_(whole_pages(std::max<size_t>(least_bytes, 256 << 20))), gaps_{{0, size_}} {
+  explicit Mapping(size_t least_bytes) : size_(whole_pages(least_bytes)), gaps_{{0, size_}} {
     data_ =
         static_cast<char*>(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     if (data_ == MAP_FAILED) throw std::bad_alloc();
@@ -83,14 +87,16 @@ class Mapping {
 
 /// Cuts blocks from large mappings, and joins them again when they come back. Taking the first gap that fits
 /// keeps the memory in use compact, so that much of it is still in cache.
-class Pool {
+class alignas(64) Pool {
  public:
   void* take(size_t bytes) {
     const std::scoped_lock lock(mutex_);
     for (Mapping& mapping : mappings_) {
       if (char* block = mapping.take(bytes)) return block;
     }
-    return mappings_.emplace_back(bytes).take(bytes);
+    const size_t usual =
+        size_t{32} << (20 + std::min<size_t>(2 * mappings_.size(), 3));  // 32, 128, then 256 MB
+    return mappings_.emplace_back(std::max(bytes, usual)).take(bytes);
   }
 
   void give_back(void* block, size_t bytes) {
@@ -111,9 +117,10 @@ class Pool {
   std::list<Mapping> mappings_;
 };
 
-Pool& pool() {
-  static Pool& instance = *new Pool;  // never destroyed: tensors may outlive any static object
-  return instance;
+/// One for each thread of a team: memory that another core wrote last is slow to write again.
+std::array<Pool, 256>& pools() {
+  static auto& all = *new std::array<Pool, 256>;  // never destroyed: tensors may outlive any static object
+  return all;
 }
 
 }  // namespace
@@ -121,22 +128,24 @@ Pool& pool() {
 void* take_memory(size_t bytes) {
   if (bytes == 0) return nullptr;
   bytes = ((bytes - 1) / sizeof(Header) + 2) * sizeof(Header);
-  void* block =
-      bytes < kSmallestPooled ? operator new(bytes, std::align_val_t{alignof(Header)}) : pool().take(bytes);
-  return new (block) Header{bytes} + 1;
+  Pool* pool = bytes < kSmallestPooled ? nullptr : &pools()[omp_get_thread_num() % pools().size()];
+  void* block = pool ? pool->take(bytes) : operator new(bytes, std::align_val_t{alignof(Header)});
+  return new (block) Header{bytes, pool} + 1;
 }
 
 void return_memory(void* memory) {
   if (memory == nullptr) return;
   Header* block = static_cast<Header*>(memory) - 1;
-  if (block->bytes < kSmallestPooled) {
-    operator delete(block, std::align_val_t{alignof(Header)});
+  if (block->pool) {
+    block->pool->give_back(block, block->bytes);
   } else {
-    pool().give_back(block, block->bytes);
+    operator delete(block, std::align_val_t{alignof(Header)});
   }
 }
 
-void release_idle_memory() { pool().release(); }
+void release_idle_memory() {
+  for (Pool& pool : pools()) pool.release();
+}
 
 float* thread_scratch(int64_t floats) {
   thread_local Buffer scratch;

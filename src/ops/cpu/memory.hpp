@@ -7,7 +7,7 @@
 
 namespace scorch::ops::cpu {
 
-/// Memory aligned to a cache line, from a pool that all threads share.
+/// Memory aligned to a cache line, from the calling thread's pool. Any thread may return it.
 void* take_memory(size_t bytes);
 void return_memory(void* memory);
 
