@@ -1,4 +1,5 @@
 #include <ATen/Parallel.h>
+#include <c10/core/DeviceGuard.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <thread>
@@ -43,6 +44,7 @@ void dispatch(int argc, const char* const* argv) {
   const c10::Device device = blaming("--device", [&] { return find_device(common.device); });
   const Context context{common.device.find(':') == std::string::npos ? own_device(device) : device,
                         common.assignments};
+  const c10::DeviceGuard on_device(context.device);  // or libraries would also set up the first GPU
   const Command& command = commands()[invocation->command];
   if (command.shares_work || world().leads()) command.run(invocation->arguments, context);
 }

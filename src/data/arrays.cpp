@@ -81,7 +81,13 @@ Range range_of(const at::Tensor& images, const Request& request) {
       std::ranges::count(usual, request.signal->range) == 0) {
     return request.signal->range;
   }
-  if (images.scalar_type() == at::kUInt16) return usual[2];
+  if (images.scalar_type() == at::kUInt16) {
+    const auto dark = [](const at::Tensor& part) {
+      return extremes_of(part, Blanks::kRefused)[1] <= kTwelveBitWhite;
+    };
+    return !request.signal && dark(images.slice(0, 0, 16)) && dark(images) ? Range{0, kTwelveBitWhite}
+                                                                           : usual[2];
+  }
   // Bytes need no pass over the whole file once any is above 1.
   if (images.scalar_type() == at::kByte && images.slice(0, 0, 16).max().item<int>() > 1) return usual[1];
   const Range extremes = extremes_of(images, request.blanks);
@@ -130,7 +136,7 @@ Source read_image_array(const at::Tensor& images, const Request& request) {
   source.signal.validate({"data.size"});
   const std::vector<int64_t> shape = source.signal.shape;
   check_channels(own[0], shape[0]);
-  if (!request.signal && images.scalar_type() != at::kByte && images.scalar_type() != at::kUInt16) {
+  if (!request.signal && range != Range{0, images.itemsize() == 1 ? 255.0 : 65535.0}) {
     logger().info("{}: taking {:g} as black and {:g} as white; data.range sets them", request.config.path,
                   range[0], range[1]);
   }

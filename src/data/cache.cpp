@@ -16,7 +16,7 @@ namespace scorch {
 namespace {
 
 /// Raise it whenever the same files would decode to other values.
-constexpr int kCacheVersion = 1;
+constexpr int kCacheVersion = 2;
 constexpr auto kKeptUnused = std::chrono::days(30);
 
 fs::path cache_folder() {

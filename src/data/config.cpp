@@ -37,7 +37,9 @@ void DataConfig::describe(Fields& fields) {
       .between(1, 1024);
   fields.add("channel_axis", channel_axis,
              "Whether an array is (N, C, H, W) or (N, H, W, C). By default its shape decides.");
-  fields.add("range", range, "[black, white] in an array of images. By default its type and values decide.");
+  fields.add("range", range,
+             "[black, white] in an array of images, or in 16-bit image files. By default the type and the "
+             "values decide.");
   fields.add("background", background, "The grey under transparent pixels, from 0 (black) to 1 (white).")
       .between(0, 1);
   fields.add("flip", flip, "Mirror half of the training images, left to right.");

@@ -73,6 +73,7 @@ class FolderWriter : public SampleWriter {
   FolderWriter(const fs::path& path, const Signal& signal, int64_t count)
       : folder_(fs::weakly_canonical(fs::absolute(path / "."))),
         bits_(signal.bits),
+        levels_(signal.levels()),
         digits_(std::max<int>(5, static_cast<int>(std::to_string(count - 1).size()))),
         staging_(nearest_folder(folder_)),
         fresh_(staging_.path() / "samples") {
@@ -86,7 +87,7 @@ class FolderWriter : public SampleWriter {
   }
 
   void write(const Batch& batch) override {
-    const at::Tensor tiles = tiles_of(batch.x, bits_, batch.x.size(1) > 4);
+    const at::Tensor tiles = tiles_of(in_full_scale(batch.x), bits_, batch.x.size(1) > 4);
     in_parallel(tiles.size(0), [&](int64_t i) {
       std::ofstream file(fresh_ / name(written_ + i), std::ios::binary);
       PngWriter png([&](std::string_view bytes) { file << bytes; }, tiles.size(1), tiles.size(2),
@@ -124,10 +125,18 @@ class FolderWriter : public SampleWriter {
     return path;
   }
 
+  /// These files are in the data's units. A grid is for looking at, and uses all levels.
+  at::Tensor in_full_scale(const at::Tensor& x) const {
+    const auto [black, white] = levels_;
+    if (bits_ == 8 || white - black == 65535) return x;
+    return pixels_to_model((x.clamp(-1, 1) + 1) * ((white - black) / 2) + black, 0, 65535);
+  }
+
   std::string name(int64_t index) const { return fmt::format("{:0{}}.png", index, digits_); }
 
   fs::path folder_;
   int64_t bits_;
+  std::array<double, 2> levels_;
   int digits_;
   TemporaryFolder staging_;
   fs::path fresh_;

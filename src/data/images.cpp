@@ -35,7 +35,11 @@ std::array<int64_t, 2> default_size(std::vector<ImageShape> shapes) {
 class ImageDecoder {
  public:
   ImageDecoder(const std::vector<std::string>& paths, const Request& request)
-      : paths_(paths), request_(request), shapes_(paths.size()), faults_(paths.size()) {
+      : paths_(paths),
+        request_(request),
+        shapes_(paths.size()),
+        brightest_(paths.size()),
+        faults_(paths.size()) {
     channels_ = request.signal ? request.signal->shape[0] : request.config.channels;
     size_ = request.signal ? std::array{request.signal->shape[1], request.signal->shape[2]}
                            : chosen_size(request.config);
@@ -69,7 +73,7 @@ class ImageDecoder {
     const auto resized = std::ranges::count_if(shapes_, [&](const ImageShape& shape) {
       return shape.height > 0 && (shape.height != form.height || shape.width != form.width);
     });
-    return {{"faults", faults}, {"resized", resized}};
+    return {{"faults", faults}, {"resized", resized}, {"brightest", std::ranges::max(brightest_)}};
   }
 
  private:
@@ -107,6 +111,9 @@ class ImageDecoder {
     const at::ScalarType type = shape.bits == 8 ? at::kByte : shape.bits == 16 ? at::kUInt16 : at::kFloat;
     const at::Tensor pixels = at::from_blob(raster.pixels.data(), {shape.channels, shape.height, shape.width},
                                             {1, shape.width * shape.channels, shape.channels}, type);
+    brightest_[file] = shape.bits == 16
+                           ? std::ranges::max(std::span(pixels.const_data_ptr<uint16_t>(), pixels.numel()))
+                           : UINT16_MAX;
     if (shape == form) return pixels.clone();
     at::Tensor x = pixels_to_model(pixels, 0, shape.bits == 8 ? 255 : shape.bits == 16 ? 65535 : 1);
     require(shape.bits < 32 || x.abs().max().item<float>() <= 1.01,
@@ -142,8 +149,33 @@ class ImageDecoder {
   std::optional<std::array<int64_t, 2>> size_;
   double background_;
   std::vector<ImageShape> shapes_;   // as the files have them; zero where not known
+  std::vector<uint16_t> brightest_;  // of 16-bit files; the others count as reaching white
   std::vector<std::string> faults_;  // empty for a good file
 };
+
+/// Black and white in files of `bits` bits, whose greatest value is `brightest` if they have 16.
+std::array<double, 2> levels_of(int64_t bits, double brightest, const Request& request) {
+  const DataConfig& config = request.config;
+  Signal signal{.bits = bits};
+  if (config.range) {
+    signal.range = *config.range;
+    require(std::ranges::equal(signal.levels(), signal.range),
+            "{}: data.range suits image files only if they have 16 bits, and it spans more than 255 of the "
+            "levels from 0 to 65535; change or remove it",
+            config.path);
+  } else if (request.signal) {
+    if (request.signal->bits == bits && !request.mask) signal.range = request.signal->range;
+  } else if (bits == 16 && brightest <= kTwelveBitWhite) {
+    signal.range = {0, kTwelveBitWhite};
+    logger().info("{}: no pixel is above {:g}, so that is taken as white; data.range sets another",
+                  config.path, kTwelveBitWhite);
+  }
+  if (bits == 16 && brightest > signal.levels()[1]) {
+    logger().warn("{}: pixels reach {:g}, and are clipped at white, {:g}", config.path, brightest,
+                  signal.levels()[1]);
+  }
+  return signal.levels();
+}
 
 }  // namespace
 
@@ -184,11 +216,13 @@ Source read_images(const Request& request) {
 
   source.store = entry.store;
   const int64_t bits = 8 * source.store.values.element_size();
-  const double white = bits == 8 ? 255 : 65535;
-  source.store.convert = [white](const at::Tensor& rows) { return pixels_to_model(rows, 0, white); };
+  const std::array levels = levels_of(bits, entry.notes["brightest"], request);
+  source.store.convert = [levels](const at::Tensor& rows) {
+    return pixels_to_model(rows, levels[0], levels[1]).clamp_(-1, 1);
+  };
   source.signal = request.signal.value_or(Signal{.shape = source.store.values.sizes().slice(1).vec(),
                                                  .bits = bits,
-                                                 .range = {0, white},
+                                                 .range = {levels[0], levels[1]},
                                                  .background = config.background});
   if (entry.notes["resized"] > 0 && !config.size) {
     logger().info("{}: {} images cropped and resized to {} x {}{}", config.path,

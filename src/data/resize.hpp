@@ -7,6 +7,10 @@
 
 namespace scorch {
 
+/// Many cameras put 12 bits into 16-bit files. Data that never passes this has it as its white, or else it
+/// would lie in a sixteenth of the model's scale, where most noise levels drown it.
+inline constexpr double kTwelveBitWhite = 4095;
+
 /// [height, width] from `data.size`, if that is set.
 std::optional<std::array<int64_t, 2>> chosen_size(const DataConfig& config);
 

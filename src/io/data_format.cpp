@@ -95,6 +95,12 @@ double Signal::log_jacobian() const {
   return sum;
 }
 
+std::array<double, 2> Signal::levels() const {
+  if (bits == 8) return {0, 255};
+  if (range[0] >= 0 && range[1] <= 65535 && range[1] - range[0] > 255) return {range[0], range[1]};
+  return {0, 65535};
+}
+
 void DataFormat::describe(Fields& fields) {
   fields.add("sample", sample, "The shape and units of a sample.").required();
   fields.add("condition", condition, "The shape and units of a condition.");

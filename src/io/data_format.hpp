@@ -43,8 +43,10 @@ struct Signal {
   at::Tensor from_model(const at::Tensor& x) const;
   /// log |det d to_model / d values|: add it to a log-density in model scale. Constants count for nothing.
   double log_jacobian() const;
+  /// Black and white in image files: all that their bits hold, or the `range` that 16-bit data takes up.
+  std::array<double, 2> levels() const;
   /// The distance between neighbouring pixel values, in model scale.
-  double pixel_step() const { return 2.0 / static_cast<double>((int64_t{1} << bits) - 1); }
+  double pixel_step() const { return 2 / (levels()[1] - levels()[0]); }
 };
 
 struct DataFormat {

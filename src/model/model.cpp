@@ -28,7 +28,9 @@ DataScale scale_of(const DataFormat& format) {
 void ModelConfig::describe(Fields& fields) {
   fields.add("process", process, "The forward process, which turns data into noise.");
   fields.add("network", network, "The network that learns to undo it.");
-  fields.add("prediction", prediction, "What the network puts out.");
+  fields.add("prediction", prediction,
+             "What the network puts out. If the key is left out, images with a deviation from 0.4 to 1, as "
+             "most have, are trained with `v`, which exports to diffusers.");
   fields.add("sampler", sampler, "How samples are drawn, unless a command says otherwise.");
 }
 

@@ -31,9 +31,15 @@ void settle(RunSetup& setup) {
   setup.record.settled = without_paths(write_config(setup.config));
 }
 
-RunSetup from_nothing(const RunConfig& config, at::Device device) {
+/// `v` is `edm` for a deviation of 1. Near that it learns as well, and unlike `edm` it exports to diffusers.
+bool suits_v_prediction(const DataFormat& format) {
+  return format.sample.is_image() && format.deviation >= 0.4 && format.deviation <= 1;
+}
+
+RunSetup from_nothing(RunConfig config, const Json& given, at::Device device) {
   Dataset data(config.data);
   const DataFormat& format = data.format();
+  if (!given.contains("prediction") && suits_v_prediction(format)) config.model.prediction = Prediction::kV;
   const bool conditioned = format.condition || !format.classes.empty();
   Model model(config.model, format, {.unconditional = conditioned && config.train.recipe.drop_condition > 0},
               device);
@@ -60,7 +66,7 @@ RunSetup set_up_new_run(const Json& given, at::Device device) {
           "network.type: a gaussian-mixture has an exact score and nothing to train; give its config to "
           "`scorch sample`, or choose mlp");
   RunSetup setup =
-      config.train.from.empty() ? from_nothing(config, device) : from_origin(config, given, device);
+      config.train.from.empty() ? from_nothing(config, given, device) : from_origin(config, given, device);
   setup.record.given = without_paths(given);
   setup.record.data_digest = setup.data.digest();
   settle(setup);

@@ -16,7 +16,7 @@ struct OptimizerConfig {
   std::optional<OptimizerType> type;
   std::optional<double> rate;
   double weight_decay = 0;
-  double momentum = 0.95;
+  double momentum = 0.9;
   double beta1 = 0.9;
   double beta2 = 0.99;
   double epsilon = 1e-8;
@@ -26,7 +26,7 @@ struct OptimizerConfig {
 
 struct ScheduleConfig {
   ScheduleType type = ScheduleType::kLinear;
-  int64_t warmup = 40;
+  int64_t warmup = 20;
   double decay = 0.6;
   int64_t hold = 1000;
 

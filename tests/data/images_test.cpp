@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "data/fixture.hpp"
+#include "data/output.hpp"
 
 namespace scorch {
 namespace {
@@ -72,6 +73,23 @@ TEST_F(Data, SixteenBitRectanglesStayAsTheyAre) {
   const Dataset data = open(R"({"path": "in"})");
   EXPECT_EQ(data.format().summary(), "96 x 160 grey images, 16-bit");
   EXPECT_LT(distance(pixels_of(data) * 257, ramp.squeeze()), 0.02);
+}
+
+TEST_F(Data, TwelveBitsFillTheModelsScaleAndComeBackInTheirOwnUnits) {
+  const at::Tensor ramp = at::arange(4096).view({64, 64, 1});
+  save("in/a.tif", image_of(ramp.to(at::kUInt16)));
+  const Dataset data = open(R"({"path": "in"})");
+  EXPECT_LT(distance(data.rows(0, 1).x, ramp.squeeze() / 2047.5 - 1), 1e-6);
+  EXPECT_DOUBLE_EQ(data.format().sample.pixel_step(), 2.0 / 4095);
+
+  write_samples(scratch_ / "out", data.format(), data.rows(0, 1));
+  EXPECT_LT(distance(pixels_of(open(R"({"path": "out", "range": [0, 65535]})")) * 257, ramp.squeeze()), 0.02);
+  EXPECT_EQ(distance(Dataset::samples(scratch_ / "out", data.format()).rows(0, 1).x, data.rows(0, 1).x), 0);
+
+  const at::Tensor window = open(R"({"path": "in", "range": [1000, 3000]})").rows(0, 1).x;
+  EXPECT_LT(distance(window, ((ramp.squeeze() - 2000) / 1000).clamp(-1, 1)), 1e-6);
+  save("bytes/a.png", flat({7}));
+  EXPECT_THAT(refused(R"({"path": "bytes", "range": [0, 100]})"), HasSubstr("data.range"));
 }
 
 TEST_F(Data, OneColourImageAmongManyIsNoticed) {

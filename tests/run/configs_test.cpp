@@ -1,3 +1,4 @@
+#include "model/diffusers.hpp"
 #include "runs.hpp"
 
 namespace scorch {
@@ -22,6 +23,17 @@ TEST(Configs, TheQuickstartFindsItsData) {
                 .step,
             1);
   EXPECT_EQ(load_model(scratch / "run").format().classes.size(), 10);
+  export_diffusers(load_model(scratch / "run"), scratch / "pipeline");
+  EXPECT_EQ(read_json(scratch / "pipeline/scheduler/scheduler_config.json")["prediction_type"],
+            "v_prediction");
+}
+
+TEST(Configs, FaintImagesKeepThePredictionThatScalesWithThem) {
+  const Scratch scratch;
+  const fs::path config = write_tiny_image_config(scratch);
+  save_npy(scratch / "tiny.npy", load_npy(scratch / "tiny.npy") / 10);
+  train_by(config, scratch / "run", {"train.steps=1"});
+  EXPECT_EQ(load_model(scratch / "run").config().prediction, Prediction::kEdm);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ TEST(Optimizer, FollowsFloat64References) {
   const std::vector<Parameter> parameters{{"inner", start.clone(), Role::kMatrix},
                                           {"edge", start.clone(), Role::kEdge},
                                           {"bias", start.clone(), Role::kVector}};
-  Optimizer optimizer({.type = OptimizerType::kMuon, .weight_decay = 0.5}, parameters);
+  Optimizer optimizer({.type = OptimizerType::kMuon, .weight_decay = 0.5, .momentum = 0.95}, parameters);
   at::Tensor inner = start.to(at::kDouble);
   at::Tensor edge = inner;
   at::Tensor bias = inner;
