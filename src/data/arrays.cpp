@@ -124,9 +124,9 @@ at::Tensor with_image_axes(at::Tensor array, const Request& request) {
 }
 
 Source read_image_array(const at::Tensor& images, const Request& request) {
-  const Range range = range_of(images, request);
   const std::vector<int64_t> own = images.sizes().slice(1).vec();
   Signal{.shape = own}.validate({"an image"});
+  const Range range = range_of(images, request);
   const auto size = chosen_size(request.config).value_or(std::array{own[1], own[2]});
   Source source{.signal = request.signal.value_or(
                     Signal{.shape = {request.config.channels.value_or(own[0]), size[0], size[1]},

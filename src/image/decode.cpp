@@ -134,10 +134,17 @@ Raster decode(const ImageFile& file, const DecodeOptions& options) {
   }
   if (image.bands() > raster.original.channels) image = over_background(image, options.background);
   if (shrink > 1) image = image.shrink(shrink, shrink);
-  if (vips_image_get_orientation(image.get_image()) != 1) image = image.copy_memory().autorot();
-  raster.shape = {image.height(), image.width(), image.bands(), raster.original.bits};
   raster.pixels = pixels_of(image);
   if (kept_rows < whole.height()) pixels_of(whole.crop(0, whole.height() - 1, 1, 1));
+  // A file is read once, from top to bottom, so only the pixels in memory can be turned.
+  if (const int orientation = vips_image_get_orientation(image.get_image()); orientation != 1) {
+    image = VImage::new_from_memory_copy(raster.pixels.data(), raster.pixels.size(), image.width(),
+                                         image.height(), image.bands(), image.format());
+    image.set(VIPS_META_ORIENTATION, orientation);
+    image = image.autorot();
+    raster.pixels = pixels_of(image);
+  }
+  raster.shape = {image.height(), image.width(), image.bands(), raster.original.bits};
   return raster;
 }
 

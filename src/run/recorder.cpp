@@ -33,6 +33,13 @@ Recorder::Recorder(RunFiles files, const RunSetup& setup, Trainer& trainer)
   }
 }
 
+Recorder::~Recorder() {
+  if (step() > 0) return;
+  std::error_code ignored;
+  for (const fs::path& file : {files_.metrics(), files_.config(), files_.checkpoint()})
+    fs::remove(file, ignored);
+}
+
 void Recorder::record(const StepReport& report) {
   const TrainSection& train = setup_.config.train;
   if (report.skipped) logger().warn("step {} was skipped: its loss or gradient is not finite", step());

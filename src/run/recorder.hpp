@@ -13,6 +13,10 @@ namespace scorch {
 class Recorder {
  public:
   Recorder(RunFiles files, const RunSetup& setup, Trainer& trainer);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  /// If the very first step failed, as for lack of memory, this leaves the folder free for a mended config.
+  ~Recorder();
 
   /// Writes whatever is due after a step.
   void record(const StepReport& report);

@@ -28,6 +28,17 @@ TEST(TrainCommand, StartsPathsAtTheConfigOrTheWorkingDirectory) {
   EXPECT_THAT(run_scorch(scratch, "train configs/a.json --set train.stesp=2"), is_refused("'steps'"));
 }
 
+TEST(TrainCommand, AFirstStepThatLacksMemoryDoesNotBindTheFolder) {
+  const Scratch scratch;
+  write_tiny_image_config(scratch);
+  const std::string arguments = "train tiny.json --steps 1 --device cpu --threads 1";
+  const Outcome large =
+      run_scorch(scratch, arguments + " --set data.size=1024 --set train.batch=4096", "ulimit -v 4000000;");
+  EXPECT_EQ(large.status, 1);
+  EXPECT_THAT(large.err, AllOf(HasSubstr("run: "), HasSubstr("out of memory")));
+  EXPECT_THAT(run_scorch(scratch, arguments), succeeds());
+}
+
 TEST(TrainCommand, KilledAtRandomMomentsEndsBitEqual) {
   const Scratch scratch;
   write_tiny_image_config(scratch);

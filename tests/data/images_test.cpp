@@ -27,6 +27,21 @@ TEST_F(Data, AllEightOrientationsComeOutUpright) {
   const at::Tensor centres =
       pixels_of(open(R"({"path": "in", "size": [10, 15]})")).slice(2, 2, 10, 5).slice(3, 2, 15, 5);
   EXPECT_LT(distance(centres.flatten(1), floats({0, 50, 100, 150, 200, 250})), 3);
+  // A square leaves out rows of the files that lie on their side.
+  const at::Tensor halves = pixels_of(open(R"({"path": "in", "size": 10})")).select(3, 4).slice(2, 2, 10, 5);
+  EXPECT_LT(distance(halves.flatten(1), floats({50, 200})), 3);
+}
+
+TEST_F(Data, TallPhotosAreCroppedInEveryFormat) {
+  const at::Tensor stripes = at::tensor({0, 80, 160, 240}, at::kByte).repeat_interleave(96).view({-1, 1, 1});
+  for (const char* name : {"a.JPG", "b.png", "c.tif", "d.webp", "e.HEIC", "f.avif"}) {
+    vips::VImage image = image_of(stripes.flip(0).expand({-1, 192, 3})).copy();
+    image.set("orientation", 3);
+    save(fs::path("in") / name, image);
+  }
+  const at::Tensor centres = pixels_of(open(R"({"path": "in", "size": 10})")).slice(2, 2, 10, 5);
+  ASSERT_EQ(centres.size(0), 6);
+  EXPECT_LT(distance(centres, floats({80, 160}).view({2, 1})), 4) << centres.mean({1, 3});
 }
 
 TEST_F(Data, KindsOfImageMixInOneFolder) {
