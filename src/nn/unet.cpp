@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "ops/cpu/memory.hpp"
 #include "ops/shards.hpp"
 
 namespace scorch {
@@ -35,6 +36,9 @@ UNet::UNet(const NetworkConfig& config, const NetworkShape& shape, at::Device de
   norm_out_ = weights.norm("conv_norm_out", widths.front(), *config.groups, config.norm_epsilon);
   conv_out_ = weights.conv("conv_out", widths.front(), channels * shape.outputs, Role::kEdge, 0.1);
 }
+
+// A host program gets back the memory that the activations were reusing.
+UNet::~UNet() { ops::cpu::release_idle_memory(); }
 
 UNet::Stage UNet::make_stage(const std::string& floor, size_t index, int64_t in, int64_t out,
                              std::optional<int64_t> attention_groups) {

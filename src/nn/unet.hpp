@@ -12,6 +12,7 @@ namespace scorch {
 class UNet final : public Network {
  public:
   UNet(const NetworkConfig& config, const NetworkShape& shape, at::Device device);
+  ~UNet() override;
 
   at::Tensor forward(const NetworkInput& input) const override;
 

@@ -82,21 +82,24 @@ class Convolution {
         threads_(threads_for((grid_.tiles() + 4) * kPoints * (filters.in + 8) * (filters.out + 8))) {}
 
   void run() const {
-    const bool few_tiles = grid_.tiles() <= std::min<int64_t>(64, filters_.out / 2);
-    few_tiles ? share_channels() : share_tiles();
+    if (grid_.tiles() <= std::min<int64_t>(64, filters_.out / 2)) return share_channels();
+    // Small filters are quicker to transform again than to fetch from another core.
+    if (kPoints * filters_.in * filters_.out * threads_ > 1 << 20 || grid_.tiles() > 8 * kBlockTiles * threads_) return share_tiles({0, grid_.tiles()}, threads_);
+    const int64_t parts = std::min(threads_, grid_.tiles());
+    parallel(parts, parts, [&](int64_t part) { share_tiles(piece(grid_.tiles(), part, parts), 1); });
   }
 
  private:
   /// Transforms all filters once; then each thread takes blocks of tiles from input to output within its
   /// cache.
-  void share_tiles() const {
+  void share_tiles(Range tiles, int64_t threads) const {
     const int64_t panels = divide_up(filters_.out, kPanel);
     const Layout layout(filters_.in, std::min(kPanel, filters_.out));
     const Buffer transformed(panels * layout.floats);
     const auto panel_at = [&](int64_t panel) {
       return layout.at(transformed.data() + panel * layout.floats);
     };
-    const int64_t parts = threads_for(filters_.in * filters_.out * 100);
+    const int64_t parts = std::min(threads, threads_for(filters_.in * filters_.out * 100));
     parallel(parts * panels, parts, [&](int64_t task) {
       const Range ins = piece(filters_.in, task / panels, parts);
       Transformed to = panel_at(task % panels);
@@ -104,9 +107,10 @@ class Convolution {
       transform_filters(filters_, ins, channels_of(task % panels, panels), to);
     });
 
-    const int64_t blocks = std::min(grid_.tiles(), round_up(divide_up(grid_.tiles(), kBlockTiles), threads_));
-    parallel(blocks, threads_, [&](int64_t index) {
-      const Block block = start_block(piece(grid_.tiles(), index, blocks), 0);
+    const int64_t blocks = std::min(tiles.size(), round_up(divide_up(tiles.size(), kBlockTiles), threads));
+    parallel(blocks, threads, [&](int64_t index) {
+      const Range within = piece(tiles.size(), index, blocks);
+      const Block block = start_block({tiles.begin + within.begin, tiles.begin + within.end}, 0);
       for (int64_t panel = 0; panel < panels; ++panel) {
         const Range outs = channels_of(panel, panels);
         const Transformed next = panel_at((panel + 1) % panels);

@@ -103,10 +103,21 @@ void measure_slab(const Images& x, const GroupNorm& norm, const NormTable& table
       sum_runs(x, slab, [&](const Run& run, auto lanes, Vec& sum, Vec& squares) SCORCH_INLINE_LAMBDA {
         const Output in = column_of(x, run);
         const Vec about = lanes.read(pivot + run.channel);
-        for (int64_t p = run.pixels.begin; p < run.pixels.end; ++p) {
-          const Vec deviation = lanes.read(in.data + p * in.stride) - about;
-          sum += deviation;
-          squares = hn::MulAdd(deviation, deviation, squares);
+        const auto deviation = [&](int64_t p) SCORCH_INLINE_LAMBDA { return lanes.read(in.data + p * in.stride) - about; };
+        // Four pixels at a time, or each addition would wait for the one before.
+        int64_t p = run.pixels.begin;
+        for (; p + 4 <= run.pixels.end; p += 4) {
+          Vec d[4];
+          SCORCH_UNROLL for (int i = 0; i < 4; ++i) {
+            __builtin_prefetch(in.data + (p + i + 32) * in.stride);
+            d[i] = deviation(p + i);
+          }
+          sum += (d[0] + d[1]) + (d[2] + d[3]);
+          squares += hn::MulAdd(d[0], d[0], d[1] * d[1]) + hn::MulAdd(d[2], d[2], d[3] * d[3]);
+        }
+        for (; p < run.pixels.end; ++p) {
+          sum += deviation(p);
+          squares = hn::MulAdd(deviation(p), deviation(p), squares);
         }
       });
 
