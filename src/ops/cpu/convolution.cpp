@@ -84,7 +84,9 @@ class Convolution {
   void run() const {
     if (grid_.tiles() <= std::min<int64_t>(64, filters_.out / 2)) return share_channels();
     // Small filters are quicker to transform again than to fetch from another core.
-    if (kPoints * filters_.in * filters_.out * threads_ > 1 << 20 || grid_.tiles() > 8 * kBlockTiles * threads_) return share_tiles({0, grid_.tiles()}, threads_);
+    if (kPoints * filters_.in * filters_.out * threads_ > 1 << 20 ||
+        grid_.tiles() > 8 * kBlockTiles * threads_)
+      return share_tiles({0, grid_.tiles()}, threads_);
     const int64_t parts = std::min(threads_, grid_.tiles());
     parallel(parts, parts, [&](int64_t part) { share_tiles(piece(grid_.tiles(), part, parts), 1); });
   }

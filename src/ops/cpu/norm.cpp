@@ -103,7 +103,9 @@ void measure_slab(const Images& x, const GroupNorm& norm, const NormTable& table
       sum_runs(x, slab, [&](const Run& run, auto lanes, Vec& sum, Vec& squares) SCORCH_INLINE_LAMBDA {
         const Output in = column_of(x, run);
         const Vec about = lanes.read(pivot + run.channel);
-        const auto deviation = [&](int64_t p) SCORCH_INLINE_LAMBDA { return lanes.read(in.data + p * in.stride) - about; };
+        const auto deviation = [&](int64_t p) SCORCH_INLINE_LAMBDA {
+          return lanes.read(in.data + p * in.stride) - about;
+        };
         // Four pixels at a time, or each addition would wait for the one before.
         int64_t p = run.pixels.begin;
         for (; p + 4 <= run.pixels.end; p += 4) {
