@@ -1,4 +1,4 @@
-"""Time Scorch and its peers in turn on the CPU, and print the ratios as a Markdown table.
+"""Time Scorch and its peers in turn, and print the ratios as a Markdown table.
 
     scripts/build && scripts/peer benchmarks/compare.py small:sample small:train
 
@@ -36,7 +36,7 @@ def last_json(*command: object) -> dict[str, Any]:
 def compare(name: str, args: argparse.Namespace, onnx: Path) -> list[str]:
     """The cells of one row."""
     workload, job, *batch = name.split(":")
-    scorch = [args.scorch, "bench", "--json", "--device", "cpu", "--workload", workload, "--job", job]
+    scorch = [args.scorch, "bench", "--json", "--device", args.device, "--workload", workload, "--job", job]
     scorch += ["--seconds", args.seconds / 2, *(["--batch", *batch] if batch else [])]
     scorch += ["--threads", args.threads] if args.threads else []
     own: list[dict[str, Any]] = []
@@ -76,6 +76,7 @@ def main() -> None:
     modes = PYTORCH_MODES + ONNX_MODES
     parser.add_argument("--modes", nargs="+", choices=[*modes, "libtorch"], default=modes)
     parser.add_argument("--seconds", type=float, default=3, help="timing of each peer")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: PyTorch's modes only")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--scorch", type=Path, default=HERE.parent / "build" / "scorch")
     args = parser.parse_args()

@@ -69,7 +69,8 @@ def main() -> None:
         step = peer_torch.make_step(args.row, args.mode)
     ms = median_ms(step, args.seconds)
     peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    print(json.dumps({"ms": ms, "peak_mb": int(peak_kb) / 1024}))
+    peak_mb = int(peak_kb) / 1024 if args.row["device"] == "cpu" else peer_torch.gpu_peak_mb()
+    print(json.dumps({"ms": ms, "peak_mb": peak_mb}))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,26 @@ def build(row: dict[str, Any]) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
     if parameters != row["parameters"]:
         raise SystemExit(f"the peer has {parameters} parameters, but Scorch has {row['parameters']}")
     network.train(row["job"] == "train")
-    return network, torch.randn(row["batch"], *row["shape"]), torch.full((row["batch"],), 500.0)
+    x = torch.randn(row["batch"], *row["shape"], device=row["device"])
+    return network.to(x.device), x, torch.full((row["batch"],), 500.0, device=x.device)
+
+
+def gpu_peak_mb() -> float:
+    return float(torch.cuda.max_memory_reserved() / 2**20)
+
+
+def on_gpu(step: Callable[[], None]) -> Callable[[], None]:
+    """The step, waited for, once it has run often enough for its CUDA graphs to be recorded."""
+
+    def waited() -> None:
+        torch.compiler.cudagraph_mark_step_begin()
+        step()
+        torch.cuda.synchronize()
+
+    torch.backends.cudnn.benchmark = True
+    for _ in range(3):
+        waited()
+    return waited
 
 
 def export(row: dict[str, Any], path: Path) -> None:
@@ -72,28 +91,31 @@ def make_step(row: dict[str, Any], mode: str) -> Callable[[], None]:
         x = x.contiguous(memory_format=torch.channels_last)
     weights = list(network.parameters())
     torch._inductor.config.freezing = True
-    model = torch.compile(network) if mode == "compiled" else network
+    compiler = "reduce-overhead" if x.is_cuda else None
+    model = torch.compile(network, mode=compiler) if mode == "compiled" else network
+    if x.is_cuda:
+        model = torch.autocast("cuda", torch.bfloat16)(model)
 
     def sample() -> None:
         with torch.no_grad():
             torch.add(x * 0.99, model(x, t), alpha=-0.01)
 
     if row["job"] == "sample":
-        return sample
+        return on_gpu(sample) if x.is_cuda else sample
 
     optimiser = torch.optim.AdamW(weights, lr=2e-4, fused=mode != "eager")
     averages = [weight.detach().clone() for weight in weights]
 
     def train() -> None:
-        times = torch.rand(len(x))
+        times = torch.rand(len(x), device=x.device)
         level = times.view(-1, *[1] * len(row["shape"]))
         noise = torch.randn_like(x)
         guess = model((1 - level).sqrt() * x + level.sqrt() * noise, times * 999)
-        nn.functional.mse_loss(guess, noise).backward()
+        nn.functional.mse_loss(guess.float(), noise).backward()
         nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         optimiser.step()
         optimiser.zero_grad()
         with torch.no_grad():
             torch._foreach_lerp_(averages, weights, 1e-3)
 
-    return train
+    return on_gpu(train) if x.is_cuda else train

@@ -68,7 +68,7 @@ build_environment() {
   case $variant-$(uname -m) in
     cpu-x86_64) packages=('libtorch=*=cpu_mkl*') ;;
     cpu-*) packages=('libtorch=*=cpu*') ;;
-    cuda-*) packages=('libtorch=*=cuda*' cuda-nvcc cuda-libraries-dev cuda-nvtx-dev) ;;
+    cuda-*) packages=('libtorch=*=cuda*' cuda-nvcc cuda-libraries-dev cuda-nvtx-dev nccl) ;;
     *) die "SCORCH_VARIANT is '$variant'; set it to cpu or cuda" ;;
   esac
   environment "$variant" "$(cat "$root/environment.yml" && printf '  - %s\n' "${packages[@]}")"
@@ -86,6 +86,8 @@ configure() {
   local stamp=$build/.environment
   [[ -e $stamp && $(<"$stamp") == "$root $prefix" ]] && return
   say "configuring $build"
+  # Not the nvcc of the PATH, which may be of another version than the environment's libraries.
+  [[ -x $prefix/bin/nvcc ]] && local -x CUDACXX=$prefix/bin/nvcc CUDAHOSTCXX=$prefix/bin/g++
   cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=ERROR \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DSCORCH_BUILD_TESTS=ON >&2

@@ -1,6 +1,7 @@
 // All of Scorch's public interface; docs/library.md is its manual.
 #pragma once
 
+#include "scorch/cuda.hpp"
 #include "scorch/error.hpp"
 #include "scorch/network.hpp"
 #include "scorch/pipeline.hpp"

@@ -11,6 +11,7 @@
 #include "ops/cpu/memory.hpp"
 #include "ops/cpu/product.hpp"
 #include "ops/cpu/threads.hpp"
+#include "ops/cuda/driver.hpp"
 #include "ops/noise.hpp"
 #include "train/model_trainee.hpp"
 
@@ -23,6 +24,8 @@ class StepTimer {
 
   void end_step() {
     if (!device_.is_cpu()) at::zeros({}, device_).item();  // waits for the device
+    // On a GPU, the plain calls that precede a graph count as part of the first step.
+    if (!device_.is_cpu() && ++calls_ <= ops::cuda::Replay::kPlainCalls) return;
     ends_.push_back(clock_.seconds());
   }
 
@@ -39,6 +42,7 @@ class StepTimer {
  private:
   c10::Device device_;
   double seconds_;
+  int64_t calls_ = 0;
   Stopwatch clock_;
   std::vector<double> ends_;
 };
@@ -88,6 +92,7 @@ Names<BenchJob> names(BenchJob) { return {{BenchJob::kSample, "sample"}, {BenchJ
 Measurement measure(const Workload& workload, BenchJob job, int64_t batch, c10::Device device,
                     double seconds) {
   reset_peak_memory();
+  if (device.is_cuda()) ops::cuda::driver()->reset_peak(device);
   StepTimer timer(device, seconds);
   const Json config{{"process", {{"type", "vp"}}},
                     {"network", workload.network},
@@ -97,7 +102,8 @@ Measurement measure(const Workload& workload, BenchJob job, int64_t batch, c10::
   model.network().initialise(0);
   const at::Tensor x = ops::normal({}, 0, model.format().sample.batch_shape(batch), device);
   (job == BenchJob::kSample ? time_sampling : time_training)(model, x, timer);
-  return {model.weight_count(), 1e3 * timer.median(), timer.first(), peak_megabytes()};
+  return {model.weight_count(), 1e3 * timer.median(), timer.first(),
+          device.is_cuda() ? ops::cuda::driver()->peak_bytes(device) / 0x1p20 : peak_megabytes()};
 }
 
 double peak_gigaflops() {

@@ -18,7 +18,7 @@ struct Measurement {
   int64_t parameters = 0;
   double milliseconds = 0;  ///< the median step
   double first_step_seconds = 0;
-  double peak_megabytes = 0;  ///< of the whole process, in main memory
+  double peak_megabytes = 0;  ///< of the whole process in main memory, or what LibTorch holds of a GPU's
 };
 
 /// Takes steps for `seconds`, and at least three after the first.

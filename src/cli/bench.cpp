@@ -3,6 +3,7 @@
 #include "bench/measure.hpp"
 #include "cli/command.hpp"
 #include "ops/layers.hpp"
+#include "scorch/cuda.hpp"
 
 namespace scorch {
 namespace {
@@ -31,6 +32,7 @@ struct BenchCommand {
     const double peak = peak_gigaflops();
     std::optional<ops::PlainOperations> without_kernels;
     if (plain) without_kernels.emplace();
+    if (plain && context.device.is_cuda()) set_cuda_options({.mode = CudaMode::kPlain});
     if (!json) {
       fmt::print("{}; {} CPU threads with a peak of {:.0f} GFLOP/s\n\n", context.device.str(),
                  at::get_num_threads(), peak);

@@ -8,8 +8,16 @@
 #include "cli/parser.hpp"
 #include "model/device.hpp"
 #include "run/world.hpp"
+#include "scorch/cuda.hpp"
 
 namespace scorch {
+
+Names<Precision> names(Precision) { return {{Precision::kBf16, "bf16"}, {Precision::kFp32, "fp32"}}; }
+
+Names<CudaMode> names(CudaMode) {
+  return {{CudaMode::kGraphs, "graphs"}, {CudaMode::kKernels, "kernels"}, {CudaMode::kPlain, "plain"}};
+}
+
 namespace {
 
 constexpr int kFailure = 1;
@@ -17,12 +25,16 @@ constexpr int kBadInput = 2;
 
 struct CommonArguments {
   std::string device = "auto";
+  CudaOptions cuda;
   std::optional<int64_t> threads;
   std::vector<std::string> assignments;
   bool quiet = false;
 
   void describe(Fields& fields) {
     fields.add("--device", device, "auto, cpu, cuda or cuda:N.");
+    fields.add("--precision", cuda.precision, "What a U-Net computes in on a GPU. The CPU always uses fp32.");
+    fields.add("--cuda", cuda.mode,
+               "On a GPU: Scorch's kernels in CUDA graphs, without graphs, or LibTorch alone.");
     fields.add("--threads", threads, "CPU threads. Default: one for each core.").between(1, 1024);
     fields.add("--set", assignments, "Sets a config key, as in sampler.steps=20. May be repeated.");
     fields.add("--quiet", quiet, "Prints only warnings and errors.");
@@ -41,6 +53,7 @@ void dispatch(int argc, const char* const* argv) {
   if (common.quiet) logger().set_level(spdlog::level::warn);
   if (!world().leads()) logger().set_level(spdlog::level::off);
   common.threads ? at::set_num_threads(static_cast<int>(*common.threads)) : take_share_of_cores();
+  set_cuda_options(common.cuda);
   const c10::Device device = blaming("--device", [&] { return find_device(common.device); });
   const Context context{common.device.find(':') == std::string::npos ? own_device(device) : device,
                         common.assignments};
@@ -61,6 +74,10 @@ int report(int status, std::string_view message) {
 int exit_status(int argc, const char* const* argv) {
   constexpr std::string_view kNoMemory =
       "out of memory; lower the batch size, the image size or the network's widths";
+  constexpr std::string_view kNoGpuMemory =
+      "out of GPU memory; lower --batch, or in training set train.micro_batch, which keeps the result; or "
+      "stop "
+      "other programs on the GPU, or use --device cpu";
   try {
     logger().sinks().push_back(std::make_shared<spdlog::sinks::stderr_sink_mt>());
     logger().set_pattern("%v");
@@ -72,13 +89,14 @@ int exit_status(int argc, const char* const* argv) {
     return report(kBadInput, error.what());
   } catch (const std::bad_alloc&) {
     return report(kFailure, kNoMemory);
-  } catch (const c10::OutOfMemoryError&) {
-    return report(kFailure, kNoMemory);
   } catch (const c10::Error& error) {
-    // The CPU allocator throws a plain error.
+    // The allocators, CUDA itself, cuBLAS and cuDNN each have their own words for it.
     const std::string_view message = error.what_without_backtrace();
-    return report(kFailure,
-                  message.find("DefaultCPUAllocator") == std::string_view::npos ? message : kNoMemory);
+    const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+    if (says("DefaultCPUAllocator")) return report(kFailure, kNoMemory);
+    const bool full = says("CUDA out of memory") || says("CUDA error: out of memory") ||
+                      says("ALLOC_FAILED") || says("ALLOCATION_FAILED");
+    return report(kFailure, full ? kNoGpuMemory : message);
   } catch (const std::exception& error) {
     return report(kFailure, error.what());
   }

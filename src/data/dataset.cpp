@@ -6,7 +6,7 @@
 
 #include "base/digest.hpp"
 #include "data/contents.hpp"
-#include "data/shuffle.hpp"
+#include "data/stream.hpp"
 #include "io/tensor_bytes.hpp"
 
 namespace scorch {
@@ -138,15 +138,8 @@ std::vector<int64_t> Dataset::shuffled(uint64_t seed, int64_t first, int64_t cou
   const int64_t* members = members_.const_data_ptr<int64_t>();
   const int64_t length = size();
   if (length == 0) fail("an empty set has no training batches");
-  std::vector<int64_t> rows;
-  rows.reserve(count);
-  for (int64_t position = first; position < first + count;) {
-    const int64_t epoch = position / length;
-    const Shuffle order({seed, Stream::kShuffle, static_cast<uint64_t>(epoch)}, length);
-    for (; position < std::min(first + count, (epoch + 1) * length); ++position) {
-      rows.push_back(members[order[position - epoch * length]]);
-    }
-  }
+  std::vector<int64_t> rows = streamed_examples(seed, first, count, length);
+  for (int64_t& row : rows) row = members[row];
   return rows;
 }
 
@@ -164,7 +157,7 @@ Batch Dataset::training_batch(uint64_t seed, int64_t first, int64_t count) const
     contents.condition.store.prefetch(rows);
   }
   for (int64_t i = 0; contents.flip && i < count; ++i) {
-    if (random_bits({seed, Stream::kFlip, static_cast<uint64_t>(first + i)}, 0) % 2 == 0) continue;
+    if (!is_flipped(seed, first + i)) continue;
     for (const at::Tensor* images : {&batch.x, &batch.condition}) {
       if (!images->defined() || images->dim() != 4) continue;
       float* line = images->data_ptr<float>() + i * (images->numel() / count);

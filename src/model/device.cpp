@@ -22,9 +22,10 @@ c10::Device find_device(std::string_view name) {
     if (std::from_chars(lower.data() + kPrefix.size(), end, index).ptr != end) index = -1;
   }
   require(index >= 0, "'{}' is not a device; give auto, cpu, cuda or cuda:N", name);
-  require(count > 0,
-          "'{}' is not there: this machine has no NVIDIA GPU, or LibTorch was built without CUDA; use cpu",
-          name);
+  require(count > 0, "'{}' is not there: {}, or use cpu", name,
+          at::detail::getCUDAHooks().isBuilt()
+              ? "CUDA finds no GPU; check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES"
+              : "this is the CPU build; on a machine with an NVIDIA GPU, build with SCORCH_VARIANT=cuda");
   require(index < count, "'{}' is not there; give an index from 0 to {}", name, count - 1);
   return {c10::kCUDA, static_cast<c10::DeviceIndex>(index)};
 }

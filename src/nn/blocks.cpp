@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "ops/cuda/layers.hpp"
+#include "ops/cuda/noise.hpp"
 #include "ops/noise.hpp"
 
 namespace scorch {
@@ -65,10 +67,14 @@ at::Tensor ResidualBlock::resized(const at::Tensor& x) const {
 
 at::Tensor ResidualBlock::operator()(const ops::Channels& x, const BlockContext& context) const {
   const at::Tensor time = ops::linear({context.embedding}, time_);
-  const ops::Fusion first{.shift = time_mixing_ == TimeMixing::kShift ? time : at::Tensor()};
+  const at::Tensor shift = time_mixing_ == TimeMixing::kShift ? time : at::Tensor();
+  // cuDNN adds neither a bias nor the time as it writes, so on a GPU the second norm adds them as it reads.
+  const bool defers = activation_ == Activation::kSilu && ops::cuda::has_kernels(x.first);
+  const ops::Affine conv1{conv1_.weight, defers ? at::Tensor() : conv1_.bias};
+  const ops::Fusion first{.shift = defers ? at::Tensor() : shift};
   const at::Tensor h = resize_ == Resize::kNone
-                           ? activated_conv(x, norm1_, activation_, conv1_, first)
-                           : ops::conv3x3({resized(activated_norm(x, norm1_, activation_))}, conv1_, first);
+                           ? activated_conv(x, norm1_, activation_, conv1, first)
+                           : ops::conv3x3({resized(activated_norm(x, norm1_, activation_))}, conv1, first);
 
   ops::Norm norm = norm2_;
   if (time_mixing_ == TimeMixing::kScaleShift) {
@@ -79,12 +85,14 @@ at::Tensor ResidualBlock::operator()(const ops::Channels& x, const BlockContext&
   }
   if (context.dropout && keep_chance_ < 1) {
     const auto [seed, step, first_sample] = *context.dropout;
-    const NoiseKey key{seed, Stream::kDropout, static_cast<uint64_t>(step) << 16 | serial_};
+    const NoiseKey key{seed, Stream::kDropout, step * ops::cuda::kDropoutDrawsPerStep | serial_};
     norm.keep = ops::bernoulli(key, first_sample, h.sizes(), keep_chance_, h.device());
     norm.keep_chance = keep_chance_;
   }
   at::Tensor residual = shortcut_ ? ops::linear(x, *shortcut_) : x.first;
   if (resize_ != Resize::kNone) residual = resized(residual);
+  if (defers)
+    return ops::cuda::conv3x3({h}, conv2_, {.norm = norm, .residual = residual}, {conv1_.bias, shift});
   return activated_conv({h}, norm, activation_, conv2_, {.residual = residual});
 }
 

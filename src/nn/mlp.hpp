@@ -5,7 +5,7 @@
 namespace scorch {
 
 /// Fully connected layers over the flattened sample, sinusoids of time, the condition and the one-hot class.
-class Mlp final : public Network {
+class Mlp : public Network {
  public:
   Mlp(const NetworkConfig& config, const NetworkShape& shape, at::Device device);
 

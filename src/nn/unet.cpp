@@ -160,7 +160,7 @@ at::Tensor UNet::pass(const NetworkInput& input) const {
 
   // As in diffusers, the last activation is SiLU whatever the blocks use.
   h = ops::conv3x3({h}, conv_out_, {.norm = norm_out_}).permute({0, 3, 1, 2});
-  h = h.narrow(2, 0, input.x.size(2)).narrow(3, 0, input.x.size(3)).contiguous();
+  h = h.narrow(2, 0, input.x.size(2)).narrow(3, 0, input.x.size(3)).contiguous().type_as(input.x);
   // Networks with Fourier features take sigma as their label, and their output is divided by it.
   return config_.time_features == TimeFeatures::kFourier ? h / input.time.view({-1, 1, 1, 1}) : h;
 }

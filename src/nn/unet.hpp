@@ -9,7 +9,7 @@ namespace scorch {
 
 /// DDPM's U-Net, with the arithmetic and weight names of diffusers' UNet2DModel. Beyond that it takes
 /// images of any size, and a vector or an image as its condition.
-class UNet final : public Network {
+class UNet : public Network {
  public:
   UNet(const NetworkConfig& config, const NetworkShape& shape, at::Device device);
   ~UNet() override;

@@ -1,6 +1,7 @@
 #include "ops/layers.hpp"
 
 #include "ops/autograd.hpp"
+#include "ops/cuda/layers.hpp"
 #include "ops/reference.hpp"
 #include "ops/tuned.hpp"
 
@@ -64,11 +65,13 @@ at::Tensor conv3x3(const Channels& x, const Affine& layer, const Fusion& fusion)
   check_shape(fusion.residual, {count, resampled(x.first.size(1), fusion.resample),
                                 resampled(x.first.size(2), fusion.resample), out});
   if (fusion.norm) check_norm(x, *fusion.norm);
+  if (cuda::has_kernels(x.first)) return cuda::conv3x3(x, layer, fusion);
   return (has_kernels(x.first) ? tuned::conv3x3 : reference::conv3x3)(x, layer, fusion);
 }
 
 at::Tensor group_norm(const Channels& x, const Norm& norm) {
   check_norm(x, norm);
+  if (cuda::has_kernels(x.first)) return cuda::group_norm(x, norm);
   return (has_kernels(x.first) ? tuned::group_norm : reference::group_norm)(x, norm);
 }
 
@@ -77,6 +80,7 @@ at::Tensor linear(const Channels& x, const Affine& layer, const at::Tensor& resi
   at::DimVector shape(x.first.sizes());
   shape.back() = layer.weight.size(1);
   check_shape(residual, shape);
+  if (cuda::has_kernels(x.first)) return cuda::linear(x, layer, residual);
   return (has_kernels(x.first) ? tuned::linear : reference::linear)(x, layer, residual);
 }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "ops/cpu/random.hpp"
+#include "ops/cuda/noise.hpp"
+#include "ops/cuda/options.hpp"
 #include "ops/storage.hpp"
 
 namespace scorch::ops {
@@ -14,6 +16,11 @@ cpu::RandomRows random_rows(const NoiseKey& key, int64_t first, at::IntArrayRef 
 
 at::Tensor random_floats(const NoiseKey& key, int64_t first, at::IntArrayRef shape, at::TensorOptions options,
                          bool normal) {
+  if (cuda::has_kernels(options.device())) {
+    return cuda::random_tensor(key, first, shape, options.device(),
+                               normal ? cuda::Law::kNormal : cuda::Law::kUniform)
+        .to(options);
+  }
   const at::Tensor values = pooled(shape);
   cpu::fill_random(random_rows(key, first, shape), normal, floats(values));
   return values.to(options);
@@ -31,9 +38,11 @@ at::Tensor uniform(const NoiseKey& key, int64_t first, at::IntArrayRef shape, at
 
 at::Tensor bernoulli(const NoiseKey& key, int64_t first, at::IntArrayRef shape, double chance,
                      at::Device device) {
+  const uint32_t threshold = std::lround(chance * 65536);
+  if (cuda::has_kernels(device))
+    return cuda::random_tensor(key, first, shape, device, cuda::Law::kBernoulli, threshold);
   const at::Tensor values = pooled(shape, at::kBool);
-  cpu::fill_bernoulli(random_rows(key, first, shape), std::lround(chance * 65536),
-                      static_cast<uint8_t*>(values.data_ptr()));
+  cpu::fill_bernoulli(random_rows(key, first, shape), threshold, static_cast<uint8_t*>(values.data_ptr()));
   return values.to(device);
 }
 

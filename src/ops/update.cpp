@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/cpu/rows.hpp"
+#include "ops/adam_factors.hpp"
 #include "ops/cpu/threads.hpp"
 #include "ops/layers.hpp"
 #include "ops/storage.hpp"
@@ -75,17 +75,10 @@ double squared_norm(std::span<const at::Tensor> tensors) {
 }
 
 void adamw(std::span<const AdamSlot> slots, const AdamStep& step) {
-  const auto rounded = [](double value) { return static_cast<float>(value); };
-  const cpu::AdamFactors shared{.gradient_scale = rounded(step.gradient_scale),
-                                .mean_rate = rounded(1 - step.beta1),
-                                .square_rate = rounded(1 - step.beta2),
-                                .rate = rounded(step.rate / (1 - std::pow(step.beta1, step.count))),
-                                .root_scale = rounded(1 / std::sqrt(1 - std::pow(step.beta2, step.count))),
-                                .epsilon = rounded(step.epsilon),
-                                .average_rate = rounded(step.average_rate)};
+  const cpu::AdamFactors shared = adam_factors(step);
   const auto factors = [&](const AdamSlot& slot) {
     cpu::AdamFactors own = shared;
-    own.shrink = rounded(1 - step.rate * slot.decay);
+    own.shrink = static_cast<float>(1 - step.rate * slot.decay);
     return own;
   };
 

@@ -3,6 +3,7 @@
 #include "base/digest.hpp"
 #include "base/log.hpp"
 #include "data/output.hpp"
+#include "run/feed.hpp"
 #include "run/recorder.hpp"
 #include "run/stop_signals.hpp"
 #include "run/world.hpp"
@@ -53,11 +54,11 @@ int take_steps(const RunSetup& setup, Trainer& trainer, Recorder* recorder, cons
   const TrainSection& train = setup.config.train;
   const int64_t batch = *train.recipe.batch;
   const Share mine = world().share(batch);
+  Feed feed(setup.data, setup.config.seed, setup.config.data.flip, setup.model.device(), mine.count, batch);
   int stop = kGoOn;
   while (stop == kGoOn && trainer.counts().steps < *train.recipe.steps) {
     const int64_t first = trainer.counts().steps * batch + mine.first;
-    const StepReport report = trainer.step(
-        mine.count > 0 ? setup.data.training_batch(setup.config.seed, first, mine.count) : Batch());
+    const StepReport report = trainer.step(feed.batch(first));
     if (recorder != nullptr) recorder->record(report);
     const int signal = StopSignals::received();
     const bool late = train.minutes && clock.seconds() > 60 * *train.minutes;

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "ops/cuda/options.hpp"
 #include "sample/tableau.hpp"
 
 namespace scorch {
@@ -82,6 +83,8 @@ at::Tensor AngularFlow::velocity(Run& run, const at::Tensor& y, std::span<const 
 
 at::Tensor integrate_adaptively(const VectorField& field, at::Tensor y, double from, double to,
                                 double tolerance, int64_t watched) {
+  const ops::cuda::UsePrecision exact(
+      Precision::kFp32);  // the rounding of bf16 is above any useful tolerance
   const int64_t rows = y.size(0);
   std::vector<double> positions(rows, from);
   std::vector<double> sizes(rows, std::copysign(0.1 * from, to - from));

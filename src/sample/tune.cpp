@@ -6,6 +6,8 @@
 
 #include <numbers>
 
+#include "ops/cuda/options.hpp"
+
 namespace scorch {
 namespace {
 
@@ -136,6 +138,7 @@ SamplerConfig config_of(const FitTable& table) {
 
 SamplerConfig tune(const Problem& problem, const Reference& training, const TuneOptions& options) {
   const at::AutoGradMode gradients(true);
+  const ops::cuda::UsePrecision exact(Precision::kFp32);  // for the finite differences
   const FitFamily family = best_family(problem, training, options);
   at::Tensor free = at::zeros({options.calls + 4, options.calls}, at::kDouble);
   at::Tensor mean = at::zeros_like(free);

@@ -103,7 +103,7 @@ void GradientSum::add(const std::vector<Part>& parts) {
 
 GradientSum::Totals GradientSum::finish() {
   if (buckets_.empty()) {
-    Totals totals{std::move(sums_), loss_.item<double>()};
+    Totals totals{std::move(sums_), loss_};
     for (size_t i = 0; i < weights_.size(); ++i) {
       at::Tensor& gradient = totals.gradients[i];
       gradient = gradient.defined() ? gradient.contiguous() : at::zeros_like(weights_[i]);
@@ -117,7 +117,7 @@ GradientSum::Totals GradientSum::finish() {
     if (!placed_[i]) arrive(i, {});
   }
   ranks_.finish_sums();
-  return {places_, shared_loss_.item<double>()};
+  return {places_, shared_loss_};
 }
 
 }  // namespace scorch

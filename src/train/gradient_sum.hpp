@@ -38,7 +38,7 @@ class GradientSum {
 
   struct Totals {
     std::vector<at::Tensor> gradients;  ///< contiguous, one for each weight; good until the next step
-    double loss = 0;
+    at::Tensor loss;
   };
 
   /// Ends the step. Every rank calls this, even one that had no examples.

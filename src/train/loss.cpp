@@ -30,9 +30,11 @@ LevelTable::LevelTable(const Objective& objective, const TimeConfig& times, doub
 }
 
 NoisedBatch::NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x0, const at::Tensor& eps,
-                         double share) {
-  // The terms go to the device as one tensor, with a column for each example.
-  enum Row { kInputOfData, kTargetOfData, kInputOfNoise, kTargetOfNoise, kOffset, kSteepness, kTime, kRows };
+                         double share)
+    : NoisedBatch(tabulate(levels, x0, share).to(x0.device()),
+                  std::ranges::any_of(levels, &LevelTerms::input_offset), x0, eps) {}
+
+at::Tensor NoisedBatch::tabulate(std::span<const LevelTerms> levels, const at::Tensor& x0, double share) {
   const int64_t count = x0.size(0);
   at::DimVector shape(x0.dim() + 1, 1);
   shape[0] = kRows;
@@ -50,11 +52,14 @@ NoisedBatch::NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x
     cell(kSteepness) = 2 * per_element * levels[i].weight;
     cell(kTime) = levels[i].time;
   }
+  return table;
+}
 
-  table = table.to(x0.device());
+NoisedBatch::NoisedBatch(const at::Tensor& table, bool has_offsets, const at::Tensor& x0,
+                         const at::Tensor& eps) {
   const at::Tensor both =
       (table.narrow(0, kInputOfData, 2) * x0).addcmul_(table.narrow(0, kInputOfNoise, 2), eps);
-  input_ = std::ranges::any_of(levels, &LevelTerms::input_offset) ? both[0] + table[kOffset] : both[0];
+  input_ = has_offsets ? both[0] + table[kOffset] : both[0];
   target_ = both[1];
   steepness_ = table[kSteepness];
   time_ = table[kTime].view(-1);

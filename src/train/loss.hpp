@@ -54,6 +54,10 @@ class NoisedBatch {
   /// `share` multiplies every example's mean squared error: 1 / N gives the mean over a batch of N.
   NoisedBatch(std::span<const LevelTerms> levels, const at::Tensor& x0, const at::Tensor& eps, double share);
 
+  /// The same in two steps: a table on the host with a column for each example, and its use on x0's device.
+  static at::Tensor tabulate(std::span<const LevelTerms> levels, const at::Tensor& x0, double share);
+  NoisedBatch(const at::Tensor& table, bool has_offsets, const at::Tensor& x0, const at::Tensor& eps);
+
   const at::Tensor& input() const { return input_; }
   const at::Tensor& time() const { return time_; }
 
@@ -66,6 +70,8 @@ class NoisedBatch {
   Loss loss(const at::Tensor& output) const;
 
  private:
+  enum Row { kInputOfData, kTargetOfData, kInputOfNoise, kTargetOfNoise, kOffset, kSteepness, kTime, kRows };
+
   at::Tensor input_;
   at::Tensor time_;
   at::Tensor target_;

@@ -15,9 +15,13 @@ inline Trainee trainee_of(const Model& model) {
     input.condition = std::move(taken.condition);
     return model.network().forward(input);
   };
-  return {
-      forward, model.network().parameters(), model.process(), model.config().prediction, Convention::kScaled,
-      true};
+  return {forward,
+          model.network().parameters(),
+          model.process(),
+          model.config().prediction,
+          Convention::kScaled,
+          /*separable=*/true,
+          /*capturable=*/true};
 }
 
 inline TrainingJob job_of(const Model& model, bool fine_tuning = false) {

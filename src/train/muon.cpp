@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "ops/cuda/update.hpp"
+
 namespace scorch {
 namespace {
 
@@ -44,6 +46,15 @@ MuonStack::MuonStack(std::vector<ops::AdamSlot*> slots, double momentum)
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i]->mean = means_[i].view_as(slots_[i]->weight);
 }
 
+double MuonStack::stride() const {
+  // With this factor an update's elements are about 0.2 rate, as AdamW's are, so one rate serves both.
+  return 0.2 * std::sqrt(std::max(means_.size(1), means_.size(2)));
+}
+
+void MuonStack::update(const ops::cuda::Update& on_device) const {
+  on_device.muon(slots_, means_.sizes(), momentum_, stride(), orthogonalised);
+}
+
 void MuonStack::update(const ops::AdamStep& step) const {
   const at::NoGradGuard no_grad;
   std::vector<at::Tensor> gradients;
@@ -53,12 +64,10 @@ void MuonStack::update(const ops::AdamStep& step) const {
   means_.lerp_(gradient, 1 - momentum_);
   const at::Tensor directions = orthogonalised(gradient.lerp_(means_, momentum_));  // Nesterov's look ahead
 
-  // With this factor an update's elements are about 0.2 rate, as AdamW's are, so one rate serves both.
-  const double stride = step.rate * 0.2 * std::sqrt(std::max(means_.size(1), means_.size(2)));
   for (size_t i = 0; i < slots_.size(); ++i) {
     const ops::AdamSlot& slot = *slots_[i];
     if (slot.decay > 0) slot.weight.mul_(1 - step.rate * slot.decay);
-    slot.weight.sub_(directions[i].view(slot.weight.sizes()), stride);
+    slot.weight.sub_(directions[i].view(slot.weight.sizes()), step.rate * stride());
     slot.average.lerp_(slot.weight, step.average_rate);
   }
 }

@@ -5,6 +5,10 @@
 
 #include "ops/update.hpp"
 
+namespace scorch::ops::cuda {
+class Update;
+}
+
 namespace scorch {
 
 /// For matrices [K, rows, columns] = U S V^T, about U V^T: five Newton-Schulz rounds take every singular
@@ -19,8 +23,12 @@ class MuonStack {
 
   /// Uses the slots' gradients, and the rate, clipping and averaging of `step`.
   void update(const ops::AdamStep& step) const;
+  void update(const ops::cuda::Update& on_device) const;
 
  private:
+  /// The length of a step, over the rate.
+  double stride() const;
+
   std::vector<ops::AdamSlot*> slots_;
   double momentum_;
   at::Tensor means_;  // [K, fan in, fan out]

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "ops/cuda/update.hpp"
+
 namespace scorch {
 
 Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>& trained) : config_(config) {
@@ -27,10 +29,22 @@ Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>
   for (auto& [shape, slots] : matrices) stacks_.emplace_back(std::move(slots), config.momentum);
 }
 
-void Optimizer::update(std::vector<at::Tensor> gradients, ops::AdamStep step) {
+ops::AdamStep Optimizer::completed(ops::AdamStep step) const {
   step.beta1 = config_.beta1;
   step.beta2 = config_.beta2;
   step.epsilon = config_.epsilon;
+  return step;
+}
+
+void Optimizer::update(std::vector<at::Tensor> gradients, const ops::cuda::Update& on_device) {
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i]->gradient = std::move(gradients[i]);
+  on_device.adamw(adam_slots_);
+  for (const MuonStack& stack : stacks_) stack.update(on_device);
+  for (ops::AdamSlot* slot : slots_) slot->gradient.reset();
+}
+
+void Optimizer::update(std::vector<at::Tensor> gradients, ops::AdamStep step) {
+  step = completed(step);
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i]->gradient = std::move(gradients[i]);
   if (!adam_slots_.empty()) ops::adamw(adam_slots_, step);
   for (const MuonStack& stack : stacks_) stack.update(step);

@@ -18,6 +18,10 @@ class Optimizer {
 
   /// `step` gives the rate, count, clipping and averaging. `gradients` are in the order of the parameters.
   void update(std::vector<at::Tensor> gradients, ops::AdamStep step);
+  void update(std::vector<at::Tensor> gradients, const ops::cuda::Update& on_device);
+
+  /// `step` with this optimiser's betas and epsilon.
+  ops::AdamStep completed(ops::AdamStep step) const;
 
   /// Exchanges the values of the weights and their averages.
   void swap_averages() const;

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "ops/cuda/options.hpp"
 #include "ops/noise.hpp"
 #include "ops/shards.hpp"
 
@@ -48,34 +49,50 @@ Trainer::Trainer(Trainee trainee, const TrainConfig& config, uint64_t seed, Rank
               *config.even_share),
       unfrozen_(trainee_.parameters),
       optimizer_(config.optimizer, unfrozen_.trained),
-      gradient_sum_(unfrozen_.weights, ranks) {}
+      gradient_sum_(unfrozen_.weights, ranks) {
+  // Sums between ranks stay out of graphs: they run on a stream of their own, and MPI has a hand in them.
+  if (!device().is_cuda() || !trainee_.capturable || ranks.count() > 1) return;
+  ops::Tensors changed;
+  for (const auto& [name, tensor] : state()) changed.push_back(tensor);
+  replay_.emplace("the training step", device(), std::move(changed));
+}
 
-Trainer::Pass Trainer::run_pass(const Batch& batch, Share rows, int64_t first, int64_t total,
-                                bool training) const {
-  const auto key = [&](Stream stream) {
-    if (training) return NoiseKey{seed_, stream, static_cast<uint64_t>(counts_.steps)};
-    return NoiseKey{0, Stream::kEvaluation, static_cast<uint64_t>(stream)};
-  };
-  const at::Device device = unfrozen_.weights.front().device();
+NoiseKey Trainer::key_of(Stream stream, bool training, int64_t step) const {
+  if (training) return {seed_, stream, static_cast<uint64_t>(step)};
+  return {0, Stream::kEvaluation, static_cast<uint64_t>(stream)};
+}
+
+std::vector<LevelTerms> Trainer::levels_at(Share positions, int64_t total, bool training) const {
+  // The levels of a batch are evenly spaced in their distribution, from a random start (Kingma et al., 2021).
+  // Each is still drawn fairly, and the loss varies far less from step to step.
+  const double start = random_fraction(key_of(Stream::kTrainTime, training, counts_.steps), 0);
+  const double share = 1 / static_cast<double>(total);
+  std::vector<LevelTerms> levels;
+  levels.reserve(positions.count);
+  for (int64_t i = positions.first; i < positions.first + positions.count; ++i)
+    levels.push_back(levels_.at(start + i * share));
+  return levels;
+}
+
+Trainer::Pass Trainer::run_pass(const Batch& batch, Share rows, int64_t first, int64_t total, bool training,
+                                const at::Tensor& terms) const {
+  const int64_t step = terms.defined() ? 0 : counts_.steps;
+  const auto key = [&](Stream stream) { return key_of(stream, training, step); };
+  const at::Device device = this->device();
   const auto own = [&](const at::Tensor& all) {
     return all.defined()
                ? (rows.count == all.size(0) ? all : all.narrow(0, rows.first, rows.count)).to(device)
                : all;
   };
-  // The levels of a batch are evenly spaced in their distribution, from a random start (Kingma et al., 2021).
-  // Each is still drawn fairly, and the loss varies far less from step to step.
-  const double start = random_fraction(key(Stream::kTrainTime), 0);
-  const double share = 1 / static_cast<double>(total);
   const int64_t position = first + rows.first;
-  std::vector<LevelTerms> levels;
-  levels.reserve(rows.count);
-  for (int64_t i = position; i < position + rows.count; ++i) levels.push_back(levels_.at(start + i * share));
-
   const at::Tensor x0 = own(batch.x);
-  const NoisedBatch noised(levels, x0,
-                           ops::normal(key(Stream::kTrainNoise), position, x0.sizes(), x0.options()), share);
+  const at::Tensor eps = ops::normal(key(Stream::kTrainNoise), position, x0.sizes(), x0.options());
+  const NoisedBatch noised = terms.defined() ? NoisedBatch(terms.narrow(1, rows.first, rows.count),
+                                                           trainee_.convention == Convention::kPlain, x0, eps)
+                                             : NoisedBatch(levels_at({position, rows.count}, total, training),
+                                                           x0, eps, 1 / static_cast<double>(total));
   NetworkInput input{noised.input(), noised.time(), own(batch.labels), own(batch.condition)};
-  if (training) input.dropout = DropoutDraw{seed_, counts_.steps, position};
+  if (training) input.dropout = DropoutDraw{seed_, step, position};
   const bool hides =
       training && config_.drop_condition > 0 && (batch.labels.defined() || batch.condition.defined());
   const at::Tensor hidden = hides ? ops::bernoulli(key(Stream::kDropCondition), position, {rows.count},
@@ -85,14 +102,15 @@ Trainer::Pass Trainer::run_pass(const Batch& batch, Share rows, int64_t first, i
   return {output, noised.loss(output)};
 }
 
-void Trainer::add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total) {
+void Trainer::add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total,
+                              const at::Tensor& terms) {
   const at::AutoGradMode recording(true);  // the mode is the calling thread's, and may be off
-  const bool separable = trainee_.separable && unfrozen_.weights.front().is_cpu();
+  const bool separable = trainee_.separable && device().is_cpu();
   const int64_t shards =
       separable ? ops::shard_count(batch.x.narrow(0, 0, rows.count), trained_count(unfrozen_.trained), true)
                 : 1;
   if (shards == 1) {
-    const auto [output, loss] = run_pass(batch, rows, first, total, true);
+    const auto [output, loss] = run_pass(batch, rows, first, total, true, terms);
     return gradient_sum_.add(output, loss.slope, loss.value, rows.first + rows.count == batch.x.size(0));
   }
   std::vector<GradientSum::Part> parts(shards);
@@ -103,22 +121,43 @@ void Trainer::add_micro_batch(const Batch& batch, Share rows, int64_t first, int
   gradient_sum_.add(parts);
 }
 
+GradientSum::Totals Trainer::sum_gradients(const Batch& batch, int64_t first, int64_t total,
+                                           const at::Tensor& terms) {
+  gradient_sum_.begin();
+  const int64_t size = batch.x.defined() ? batch.x.size(0) : 0;
+  const int64_t most = config_.micro_batch.value_or(size);
+  for (int64_t done = 0; done < size; done += most)
+    add_micro_batch(batch, {done, std::min(most, size - done)}, first, total, terms);
+  return gradient_sum_.finish();
+}
+
+ops::AdamStep Trainer::next_update() const {
+  return {.rate = *config_.optimizer.rate * config_.schedule.factor(counts_.steps, *config_.steps),
+          .count = counts_.updates + 1,
+          .average_rate = config_.average.rate(counts_.updates + 1)};
+}
+
+StepReport Trainer::step_from_host(const Batch& batch, int64_t first, int64_t total) {
+  GradientSum::Totals totals = sum_gradients(batch, first, total);
+  ops::AdamStep update = next_update();
+  StepReport report{totals.loss.item<double>(), std::sqrt(ops::squared_norm(totals.gradients)), update.rate};
+  report.skipped = !std::isfinite(report.loss + report.gradient_norm);
+  if (report.skipped) return report;
+  if (config_.clip > 0 && report.gradient_norm > config_.clip)
+    update.gradient_scale = config_.clip / report.gradient_norm;
+  optimizer_.update(std::move(totals.gradients), update);
+  return report;
+}
+
 StepReport Trainer::step(const Batch& batch) {
   const int64_t size = batch.x.defined() ? batch.x.size(0) : 0;
   const int64_t total = ranks_.count() > 1 ? *config_.batch : size;
   const Share mine = ranks_.share(total);
   require(total > 0 && size == mine.count, "a training step got {} examples; it needs {}", size,
           std::max<int64_t>(mine.count, 1));
-  gradient_sum_.begin();
-  const int64_t most = config_.micro_batch.value_or(size);
-  for (int64_t done = 0; done < size; done += most)
-    add_micro_batch(batch, {done, std::min(most, size - done)}, mine.first, total);
-  GradientSum::Totals totals = gradient_sum_.finish();
-
   // Every rank holds the same sums, so all of them skip or none does.
-  StepReport report{totals.loss, std::sqrt(ops::squared_norm(totals.gradients)),
-                    *config_.optimizer.rate * config_.schedule.factor(counts_.steps, *config_.steps)};
-  report.skipped = !std::isfinite(report.loss + report.gradient_norm);
+  const StepReport report = ops::cuda::has_kernels(device()) ? step_on_device(batch, mine.first, total)
+                                                             : step_from_host(batch, mine.first, total);
   ++counts_.steps;
   if (report.skipped) {
     if (++counts_.skipped_in_a_row < kMaxSkippedInARow) return report;
@@ -129,12 +168,6 @@ StepReport Trainer::step(const Batch& batch) {
   }
   counts_.skipped_in_a_row = 0;
   ++counts_.updates;
-  const bool clips = config_.clip > 0 && report.gradient_norm > config_.clip;
-  optimizer_.update(std::move(totals.gradients),
-                    {.rate = report.rate,
-                     .count = counts_.updates,
-                     .gradient_scale = clips ? config_.clip / report.gradient_norm : 1,
-                     .average_rate = config_.average.rate(counts_.updates)});
   return report;
 }
 

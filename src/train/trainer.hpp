@@ -4,6 +4,8 @@
 
 #include "io/data_format.hpp"
 #include "nn/network.hpp"
+#include "ops/cuda/replay.hpp"
+#include "ops/philox.hpp"
 #include "train/gradient_sum.hpp"
 #include "train/loss.hpp"
 #include "train/optimizer.hpp"
@@ -20,7 +22,8 @@ struct Trainee {
   ProcessPtr process;
   Prediction prediction = Prediction::kEdm;
   Convention convention = Convention::kScaled;
-  bool separable = false;  ///< whether threads may call `forward` at once, each on a part of the batch
+  bool separable = false;   ///< whether threads may call `forward` at once, each on a part of the batch
+  bool capturable = false;  ///< whether `forward` depends on tensors alone and never waits for a GPU
 };
 
 struct StepReport {
@@ -86,11 +89,28 @@ class Trainer {
     NoisedBatch::Loss loss;
   };
 
-  /// Runs the network over the `rows` of `batch`, which starts at position `first` of `total` examples.
-  Pass run_pass(const Batch& batch, Share rows, int64_t first, int64_t total, bool training) const;
+  at::Device device() const { return unfrozen_.weights.front().device(); }
+  NoiseKey key_of(Stream stream, bool training, int64_t step) const;
+
+  /// The levels of the examples at these `positions` among `total`.
+  std::vector<LevelTerms> levels_at(Share positions, int64_t total, bool training) const;
+
+  /// Runs the network over the `rows` of `batch`, which starts at position `first` of `total` examples. If
+  /// `terms` is defined, it is the batch's table of levels, and the step's number is on the device too.
+  Pass run_pass(const Batch& batch, Share rows, int64_t first, int64_t total, bool training,
+                const at::Tensor& terms = {}) const;
 
   /// Adds the gradient of those rows to the step's.
-  void add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total);
+  void add_micro_batch(const Batch& batch, Share rows, int64_t first, int64_t total, const at::Tensor& terms);
+  GradientSum::Totals sum_gradients(const Batch& batch, int64_t first, int64_t total,
+                                    const at::Tensor& terms = {});
+
+  /// The rate, count and averaging of the coming step.
+  ops::AdamStep next_update() const;
+
+  /// These leave the counts to `step`.
+  StepReport step_from_host(const Batch& batch, int64_t first, int64_t total);
+  StepReport step_on_device(const Batch& batch, int64_t first, int64_t total);  // in device_step.cpp
 
   Trainee trainee_;
   TrainConfig config_;
@@ -101,6 +121,7 @@ class Trainer {
   Optimizer optimizer_;
   GradientSum gradient_sum_;
   StepCounts counts_;
+  std::optional<ops::cuda::Replay> replay_;  // where the step can be a CUDA graph
 };
 
 /// How many numbers training changes.

@@ -1,0 +1,23 @@
+#pragma once
+
+namespace scorch {
+
+/// What a U-Net's convolutions and attention compute in, on a GPU. Weights, their averages, time labels,
+/// MLPs and the sampler's state are always float32.
+enum class Precision { kBf16, kFp32 };
+
+enum class CudaMode {
+  kGraphs,   ///< Scorch's kernels, replayed as CUDA graphs
+  kKernels,  ///< Scorch's kernels, launched one by one
+  kPlain,    ///< LibTorch's own operations only, in float32
+};
+
+struct CudaOptions {
+  Precision precision = Precision::kBf16;
+  CudaMode mode = CudaMode::kGraphs;
+};
+
+/// For the whole process. Computing in float32 on a GPU turns off LibTorch's use of TF32 in convolutions.
+void set_cuda_options(const CudaOptions& options);
+
+}  // namespace scorch

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+
+#include "scorch/cuda.hpp"
+
+namespace scorch::ops::cuda {
+
+/// Whether work on `device`, or on `x`, runs Scorch's CUDA kernels.
+bool has_kernels(at::Device device);
+bool has_kernels(const at::Tensor& x);
+bool has_graphs(at::Device device);
+
+/// The type of the images within a network: bf16 if that is asked for and the GPU has it, else float32.
+at::ScalarType compute_type(at::Device device);
+
+/// Keeps cuDNN from rounding float32 to TF32, as it does by default.
+void forbid_tf32();
+
+/// While one of these lives, its thread computes in this precision, whatever the options say.
+class UsePrecision {
+ public:
+  explicit UsePrecision(Precision precision);
+  UsePrecision(const UsePrecision&) = delete;
+  UsePrecision& operator=(const UsePrecision&) = delete;
+  ~UsePrecision();
+
+ private:
+  std::optional<Precision> before_;
+};
+
+}  // namespace scorch::ops::cuda
