@@ -29,27 +29,6 @@ void fill_histogram(Series& series, const at::Tensor& values) {
   series.y = column_of(at::cat({zero, heights.repeat_interleave(2), zero}).unsqueeze(1), 0);
 }
 
-Plot scatter_plot(const DataFormat& format, const at::Tensor& samples, const at::Tensor& data) {
-  const std::vector<std::string> names = format.sample.column_names();
-  Plot plot{
-      .x_label = names[0], .y_label = names.size() > 1 ? names[1] : "density", .width = 520, .height = 500};
-  const auto add = [&](const at::Tensor& x, const char* label, int colour) {
-    const at::Tensor values = format.sample.from_model(x.detach().slice(0, 0, kMostPlotted).cpu());
-    Series& series = plot.series.emplace_back(Series{.label = data.defined() ? label : "", .colour = colour});
-    if (names.size() == 1) return fill_histogram(series, values);
-    series = {series.label,
-              column_of(values, 0),
-              column_of(values, 1),
-              Mark::kPoints,
-              colour,
-              values.size(0) > 500 ? 0.4 : 0.8,
-              values.size(0) > 500 ? 1.4 : 2.2};
-  };
-  if (data.defined()) add(data, "data", kGrey);
-  add(samples, "samples", 0);
-  return plot;
-}
-
 class ScatterWriter : public SampleWriter {
  public:
   ScatterWriter(const fs::path& path, DataFormat format) : file_(path), format_(std::move(format)) {}
@@ -148,6 +127,27 @@ at::Tensor keeping_given(const Signal& signal, const at::Tensor& values, const a
   if (!given.defined()) return values;
   const at::Tensor& exact = given.cpu();
   return at::where(at::isclose(x, signal.to_model(exact), 1e-6, 1e-7), exact, values);
+}
+
+Plot scatter_plot(const DataFormat& format, const at::Tensor& samples, const at::Tensor& data) {
+  const std::vector<std::string> names = format.sample.column_names();
+  Plot plot{
+      .x_label = names[0], .y_label = names.size() > 1 ? names[1] : "density", .width = 520, .height = 500};
+  const auto add = [&](const at::Tensor& x, const char* label, int colour) {
+    const at::Tensor values = format.sample.from_model(x.detach().slice(0, 0, kMostPlotted).cpu());
+    Series& series = plot.series.emplace_back(Series{.label = data.defined() ? label : "", .colour = colour});
+    if (names.size() == 1) return fill_histogram(series, values);
+    series = {series.label,
+              column_of(values, 0),
+              column_of(values, 1),
+              Mark::kPoints,
+              colour,
+              values.size(0) > 500 ? 0.4 : 0.8,
+              values.size(0) > 500 ? 1.4 : 2.2};
+  };
+  if (data.defined()) add(data, "data", kGrey);
+  add(samples, "samples", 0);
+  return plot;
 }
 
 void write_scatter(const fs::path& path, const DataFormat& format, const at::Tensor& samples,

@@ -108,13 +108,11 @@ class Panel {
     PngWriter writer([&](std::string_view bytes) { png += bytes; }, rows, density.columns, 3, 8);
     writer.write(pixels);
     writer.finish();
-    const std::unique_ptr<char, void (*)(void*)> encoded(
-        g_base64_encode(reinterpret_cast<const guchar*>(png.data()), png.size()), g_free);
     const double left = x_.pixel(density.x[0]);
     const double top = y_.pixel(density.y[1]);
     put(R"(<image x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" preserveAspectRatio="none" )"
-        R"(href="data:image/png;base64,{}"/>)",
-        left, top, x_.pixel(density.x[1]) - left, y_.pixel(density.y[0]) - top, encoded.get());
+        R"(href="{}"/>)",
+        left, top, x_.pixel(density.x[1]) - left, y_.pixel(density.y[0]) - top, png_uri(png));
   }
 
   void draw_series(const Series& series) {
@@ -174,6 +172,12 @@ class Panel {
 };
 
 }  // namespace
+
+std::string png_uri(std::string_view png) {
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      g_base64_encode(reinterpret_cast<const guchar*>(png.data()), png.size()), g_free);
+  return fmt::format("data:image/png;base64,{}", encoded.get());
+}
 
 std::string escape_markup(std::string_view text) {
   const std::unique_ptr<char, void (*)(void*)> valid(

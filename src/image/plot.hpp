@@ -60,6 +60,9 @@ std::string plot_png(const std::vector<Plot>& panels, int columns = 0);
 /// Writes that picture atomically: as SVG if the name ends in .svg, else as PNG.
 void save_plot(const fs::path& path, const std::vector<Plot>& panels, int columns = 0);
 
+/// The bytes of a PNG as a data: address, for a picture inside an SVG or HTML file.
+std::string png_uri(std::string_view png);
+
 /// `text` as it may stand in XML or HTML, in an element or an attribute.
 std::string escape_markup(std::string_view text);
 

@@ -21,6 +21,18 @@ RunRecord parse_record(const Json& run) {
           run.at("seconds")};
 }
 
+Checkpoint checkpoint_in(Safetensors file, const fs::path& path) {
+  const auto run = file.metadata.extract(kRunKey);
+  require(!run.empty(), "{}: this is not the checkpoint of a Scorch run; choose another --out", path);
+  try {
+    return {blaming(path, [&] { return parse_record(parse_json(run.mapped())); }), std::move(file.metadata),
+            std::move(file.tensors)};
+  } catch (const Json::exception& error) {
+    refuse("{}: its record of the run is damaged ({}); restore a copy, or choose another --out", path,
+           error.what());
+  }
+}
+
 }  // namespace
 
 void save_checkpoint(const fs::path& path, const Checkpoint& checkpoint) {
@@ -39,17 +51,8 @@ void save_checkpoint(const fs::path& path, const Checkpoint& checkpoint) {
   save_safetensors(path, file);
 }
 
-Checkpoint load_checkpoint(const fs::path& path) {
-  Safetensors file = load_safetensors(path);
-  const auto run = file.metadata.extract(kRunKey);
-  require(!run.empty(), "{}: this is not the checkpoint of a Scorch run; choose another --out", path);
-  try {
-    return {blaming(path, [&] { return parse_record(parse_json(run.mapped())); }), std::move(file.metadata),
-            std::move(file.tensors)};
-  } catch (const Json::exception& error) {
-    refuse("{}: its record of the run is damaged ({}); restore a copy, or choose another --out", path,
-           error.what());
-  }
-}
+Checkpoint load_checkpoint(const fs::path& path) { return checkpoint_in(load_safetensors(path), path); }
+
+RunRecord peek_record(const fs::path& path) { return checkpoint_in(peek_safetensors(path), path).record; }
 
 }  // namespace scorch

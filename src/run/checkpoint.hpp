@@ -29,5 +29,7 @@ struct Checkpoint {
 
 void save_checkpoint(const fs::path& path, const Checkpoint& checkpoint);
 Checkpoint load_checkpoint(const fs::path& path);
+/// Reads none of the tensors.
+RunRecord peek_record(const fs::path& path);
 
 }  // namespace scorch

@@ -16,6 +16,18 @@ fs::path RunFiles::model() const { return folder / kModelFileName; }
 
 fs::path RunFiles::picture(int64_t step) const { return samples() / fmt::format("step-{:07}.png", step); }
 
+std::map<int64_t, fs::path> RunFiles::pictures(int64_t step) const {
+  std::map<int64_t, fs::path> all;
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(samples(), missing)) {
+    const std::string stem = entry.path().stem();
+    const int64_t number = std::strtoll(stem.c_str() + (stem.find('-') + 1), nullptr, 10);
+    if (number <= step && entry.path() == picture(number)) all[number] = entry.path();
+  }
+  if (fs::exists(final_picture(), missing)) all[step] = final_picture();
+  return all;
+}
+
 bool RunFiles::is_run() const {
   std::error_code ignored;
   return fs::exists(checkpoint(), ignored);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/files.hpp"
 
 namespace scorch {
@@ -15,6 +17,8 @@ struct RunFiles {
   fs::path samples() const { return folder / "samples"; }
   fs::path picture(int64_t step) const;
   fs::path final_picture() const { return samples() / "final.png"; }
+  /// The pictures up to `step`, by their steps. A final one counts as that of `step`.
+  std::map<int64_t, fs::path> pictures(int64_t step) const;
 
   bool is_run() const;
 

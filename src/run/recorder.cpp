@@ -64,6 +64,7 @@ void Recorder::record(const StepReport& report) {
   }
   // Weights that have just given a bad step may be ruined, and must not replace good ones.
   if (!report.skipped && checkpoint_is_due()) save();
+  if (clock_.seconds() > report_due_at_) write_report(RunState::kTraining);
   bar_.update(step(), bar_note_);
 }
 
@@ -117,6 +118,24 @@ fs::path Recorder::draw(PictureKind kind) {
   fs::path path = kind == PictureKind::kFinal ? files_.final_picture() : files_.picture(step());
   draw_picture(path, setup_.model, setup_.data, kind, pass_size());
   return path;
+}
+
+void Recorder::write_report(RunState state) {
+  const Stopwatch writing;
+  try {
+    const RunView view{
+        state, step(), steps(), write_config(setup_.config), files_.metrics(), files_.pictures(step())};
+    const auto write = [&] { write_run_report(files_.folder, view, setup_.model, setup_.data); };
+    if (state == RunState::kResting) {
+      const auto restore = averaged(trainer_);
+      write();
+    } else {
+      write();
+    }
+  } catch (const Error& error) {
+    logger().warn("no report at step {}: {}", step(), error.what());
+  }
+  report_due_at_ = clock_.seconds() + std::max(10.0, 100 * writing.seconds());
 }
 
 }  // namespace scorch

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/progress.hpp"
+#include "report/run_report.hpp"
 #include "run/pictures.hpp"
 #include "run/setup.hpp"
 
@@ -27,6 +28,9 @@ class Recorder {
   /// A picture of the model as it stands. Returns its path.
   fs::path draw(PictureKind kind);
 
+  /// report.html. A failure is only a warning.
+  void write_report(RunState state);
+
  private:
   void write_checkpoint();
   void write_model();
@@ -46,6 +50,7 @@ class Recorder {
   Stopwatch clock_;
   int64_t saved_step_;
   double save_due_at_ = 60;  // by the clock, in seconds
+  double report_due_at_ = 0;
 };
 
 }  // namespace scorch

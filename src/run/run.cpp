@@ -99,6 +99,7 @@ RunOutcome train_run(const Json& given, const fs::path& folder, c10::Device devi
     outcome.signal = take_steps(setup, trainer, recorder ? &*recorder : nullptr, clock);
   }
   outcome.step = trainer.counts().steps;
+  if (recorder) recorder->write_report(RunState::kInterrupted);  // in case the pictures are cut short
   if (!recorder || outcome.signal != 0) return outcome;
 
   if (outcome.step < outcome.steps) {
@@ -107,6 +108,7 @@ RunOutcome train_run(const Json& given, const fs::path& folder, c10::Device devi
     outcome.picture = files.final_picture();
     if (!fs::exists(outcome.picture)) recorder->draw(PictureKind::kFinal);
   }
+  recorder->write_report(RunState::kResting);
   return outcome;
 }
 

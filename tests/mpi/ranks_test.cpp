@@ -105,5 +105,25 @@ TEST_F(Launched, SamplesAndLikelihoodsEqualThoseOfOneProcess) {
   EXPECT_EQ(rows, 14);
 }
 
+TEST_F(Launched, EvaluationsAndExperimentsEqualThoseOfOneProcess) {
+  scratch.write("experiment.json", R"({"data": {"path": "tiny.npy"}, "network": {"widths": [8]}, "count": 7,
+      "train": {"steps": 3, "batch": 4, "optimizer": {"type": "adamw", "epsilon": 1e-3}}, "budgets": [2, 3],
+      "metrics": ["patch_wasserstein"]})");
+  ASSERT_THAT(on(1, kTraining + "--out run"), succeeds());
+  std::map<int, Json> figures;
+  for (const int ranks : {1, 3}) {
+    ASSERT_THAT(on(ranks, fmt::format("eval run --out eval-{} --count 7 --batch 2 --features '{}'", ranks,
+                                      fs::absolute("tests/eval/fixtures/channel-means.pt"))),
+                succeeds());
+    figures[ranks] = read_json(scratch / fmt::format("eval-{}/metrics.json", ranks))["metrics"];
+    ASSERT_THAT(on(ranks, fmt::format("run experiment.json --out {}", ranks)), succeeds());
+    const std::string table = contents(scratch / fmt::format("{}/seeds.csv", ranks));
+    figures[ranks]["experiment"] = std::stod(table.substr(table.rfind(',') + 1));
+  }
+  EXPECT_EQ(figures[1].size(), 13);
+  for (const auto& [name, value] : figures[1].items())
+    EXPECT_NEAR(figures[3][name], value, 1e-3 * std::abs(value.get<double>()) + 1e-6) << name;
+}
+
 }  // namespace
 }  // namespace scorch

@@ -9,7 +9,7 @@ TEST(Configs, ThoseThatTrainAreValid) {
   for (const auto& entry : fs::recursive_directory_iterator("configs")) {
     if (entry.path().extension() != ".json") continue;
     const Json config = read_json(entry.path());
-    if (!config.contains("data") || !config.contains("train")) continue;
+    if (!config.contains("data") || !config.contains("train") || config.contains("variants")) continue;
     EXPECT_EQ(refusal([&] { read_config<RunConfig>(config); }), "<accepted>") << entry.path();
     ++checked;
   }

@@ -1,0 +1,231 @@
+#include "eval/evaluator.hpp"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/where.h>
+
+#include "base/digest.hpp"
+#include "eval/distances.hpp"
+#include "io/tensor_bytes.hpp"
+#include "model/generate.hpp"
+#include "model/storage.hpp"
+#include "run/world.hpp"
+
+namespace scorch {
+namespace {
+
+Sketch sketch_from(const BatchResults& parts) {
+  return parts.empty() ? Sketch() : Sketch{parts[0], parts[1], parts[2], parts[3], parts[4]};
+}
+
+at::Tensor variances_of(const at::Tensor& rows) { return (rows - rows.mean(0)).square().mean(0); }
+
+/// 1 in place of 0, for dividing by.
+at::Tensor or_one(const at::Tensor& scale) { return at::where(scale > 0, scale, 1.0); }
+
+/// A row for each example of `set`, in deviations of the reference: each column's own, or one for all pixels.
+/// A condition stands beside its vector, so that a model which ignores it is found out.
+at::Tensor points_of(const Sketch& set, const Sketch& reference) {
+  const auto rows = [](const Sketch& sketch) {
+    return sketch.condition.defined() ? at::cat({sketch.values, sketch.condition}, 1)
+                                      : sketch.values.flatten(1);
+  };
+  const at::Tensor real = rows(reference);
+  const at::Tensor variances = variances_of(real);
+  return (rows(set) - real.mean(0)) /
+         or_one((reference.patches.defined() ? variances.mean() : variances).sqrt());
+}
+
+double distance_of(Metric metric, const Sketch& set, const Sketch& reference) {
+  switch (metric) {
+    case Metric::kSlicedWasserstein:
+      return sliced_wasserstein(points_of(set, reference), points_of(reference, reference));
+    case Metric::kPatchWasserstein:
+      return sliced_wasserstein(set.patches.flatten(0, 1), reference.patches.flatten(0, 1)) /
+             or_one(reference.patches.square().mean().sqrt()).item<double>();
+    case Metric::kKernelDistance:
+      return kernel_distance(points_of(set, reference), points_of(reference, reference),
+                             KernelType::kGaussians);
+    case Metric::kMeanError:
+      return ((set.mean() - reference.mean()) / or_one(reference.deviation())).abs().max().item<double>();
+    case Metric::kDeviationError:
+      return ((set.deviation() - reference.deviation()) / or_one(reference.deviation()))
+          .abs()
+          .max()
+          .item<double>();
+    case Metric::kFrechetDistance:
+      return frechet_distance(set.features, reference.features);
+    case Metric::kFeatureKernelDistance:
+      return kernel_distance(set.features, reference.features, KernelType::kCubic);
+    case Metric::kPrecision:
+      return share_within(set.features, reference.features);
+    default:
+      return share_within(reference.features, set.features);
+  }
+}
+
+bool is_distance(Metric metric) {
+  return metric != Metric::kLoss && metric != Metric::kTrainingLoss && metric != Metric::kPairedError &&
+         metric != Metric::kCopies;
+}
+
+}  // namespace
+
+void EvaluationConfig::describe(Fields& fields, bool as_options) {
+  fields.add(as_options ? "--count" : "count", count, "Samples to draw. Unset: 512 images, or 4096 vectors.")
+      .between(2, 1e6);
+  fields
+      .add(as_options ? "--references" : "references", references,
+           "Real examples to compare them with. Unset: as many as samples, but at most half of the data.")
+      .between(2, 1e6);
+  features.describe(fields, as_options);
+}
+
+Evaluator::Evaluator(const Model& model, RealData data, const EvaluationConfig& config)
+    : format_(model.format()),
+      traits_(model.traits()),
+      data_(std::move(data)),
+      count_(config.count.value_or(format_.sample.is_image() ? 512 : 4096)),
+      references_(data_.compared, 0, config.references.value_or(std::min(count_, data_.compared.size() / 2))),
+      peers_(data_.compared, references_.size(), count_) {
+  require(data_.compared.size() >= 4, "{}: it holds {} examples; an evaluation needs at least 4", data_.path,
+          data_.compared.size());
+  const int64_t numbers =
+      (count_ + references_.size()) * compact(references_.rows({0, 1}).x, format_.sample).numel();
+  require(numbers <= int64_t{1} << 31,
+          "the samples and references would be {} numbers, and the limit is 2^31; lower their count",
+          numbers);
+  features_ = load_features(config.features, format_.sample, model.device());
+}
+
+bool Evaluator::can_denoise(const Dataset& examples) const {
+  const Batch row = examples.rows(0, 1);
+  if (format_.condition && !row.condition.defined()) return false;
+  return format_.classes.empty() || row.labels.defined() || (traits_.unconditional && !format_.condition);
+}
+
+std::string Evaluator::obstacle(Metric metric) const {
+  constexpr const char* kNoneHeldOut = "no example was held out; set data.held_out, or give other --data";
+  constexpr const char* kNoLabels = "the examples lack the labels or conditions that the model needs";
+  if (needs_features(metric)) return features_ ? "" : "it needs a feature network; name one";
+  switch (metric) {
+    case Metric::kLoss:
+      if (!data_.tested) return kNoneHeldOut;
+      return can_denoise(*data_.tested) ? "" : kNoLabels;
+    case Metric::kTrainingLoss:
+      if (!data_.trained) return "the training data is not known; give it with --training-data";
+      return can_denoise(*data_.trained) ? "" : kNoLabels;
+    case Metric::kPatchWasserstein:
+      return format_.sample.is_image() ? "" : "it is for images";
+    case Metric::kPairedError:
+      if (!format_.condition) return "it is for models that take a condition";
+      return data_.tested ? "" : kNoneHeldOut;
+    case Metric::kCopies:
+      // A sample should resemble the example of its condition, so only unseen conditions can show copying.
+      if (format_.condition && !data_.tested) return kNoneHeldOut;
+      if (format_.condition && !data_.trained) return obstacle(Metric::kTrainingLoss);
+      return data_.trained.value_or(data_.compared).size() >= 3 ? "" : "it needs three training examples";
+    default:
+      return "";
+  }
+}
+
+BatchResults Evaluator::sketched(const Batch& rows, int64_t first, bool with_features) const {
+  const Sketch sketch = Sketch::of(rows, first, format_, std::clamp<int64_t>(16384 / count_, 1, 64));
+  return {sketch.values, sketch.condition, sketch.moments, sketch.patches,
+          with_features ? features_->extract(rows.x) : at::Tensor()};
+}
+
+Sketch Evaluator::sketch_of(const Subset& examples) const {
+  const bool with_features = std::ranges::any_of(*prepared_for_, needs_features);
+  const int64_t batch = std::min<int64_t>(reading_batch(format_.sample), with_features ? 64 : 2048);
+  return sketch_from(joined_batches("Reading real examples", examples.size(), batch, [&](Share share) {
+    return sketched(examples.rows(share), share.first, with_features);
+  }));
+}
+
+Evaluator::Drawn Evaluator::draw(const Model& model, const Drawing& drawing, const Subset& lenders,
+                                 int64_t count, bool with_features) const {
+  const Sampler sampler = model.sampler(drawing.sampler);
+  const auto compute = [&](Share share) {
+    Batch rows = lenders.rows(share);
+    const Generation request{.count = share.count,
+                             .batch = share.count,
+                             .conditioning = {rows.labels, rows.condition},
+                             .guidance = drawing.guidance,
+                             .run = {.seed = drawing.seed, .first = share.first}};
+    const Samples samples = generate(model, sampler, request);
+    const at::Tensor real = compact(std::exchange(rows.x, samples.x), format_.sample);
+    BatchResults results = sketched(rows, share.first, with_features);
+    results.push_back((results.front() - real).square().flatten(1).mean(1));
+    results.push_back(at::full({share.count}, samples.network_calls, at::kLong));
+    return results;
+  };
+  const BatchResults all =
+      joined_batches("Sampling", count, drawing.batch.value_or(model.default_batch()), compute);
+  if (all.empty()) return {};
+  return {sketch_from(all), all.back().max().item<int64_t>(), all[all.size() - 2].mean().item<double>()};
+}
+
+LossCurve Evaluator::loss_on(const Dataset& examples, const Model& model, int64_t batch) const {
+  const int64_t most = format_.sample.is_image() ? 256 : 4096;
+  const Subset some(data_.compared, 0, std::min(most, reading_batch(format_.sample)));
+  const double deviation = or_one(some.rows({0, some.size()}).x.square().mean().sqrt()).item<double>();
+  return loss_by_level(model, Subset(examples, 0, std::min(count_, most)), deviation, batch);
+}
+
+Scores Evaluator::compare(const Sketch& set, const std::vector<Metric>& metrics) const {
+  Scores scores;
+  for (const Metric metric : metrics) {
+    if (world().leads() && is_distance(metric)) scores[metric] = distance_of(metric, set, reference_);
+  }
+  return scores;
+}
+
+Evaluation Evaluator::evaluate(const Model& model, const Drawing& drawing,
+                               const std::vector<Metric>& metrics) {
+  const auto wanted = [&](Metric metric) { return std::ranges::count(metrics, metric) > 0; };
+  const bool has_peers = peers_.size() >= 2;
+  Drawn drawn = draw(model, drawing, has_peers ? peers_ : references_, count_,
+                     std::ranges::any_of(metrics, needs_features));
+  if (prepared_for_ != metrics) {
+    prepared_for_ = metrics;
+    reference_ = sketch_of(references_);
+    if (has_peers) peer_scores_ = compare(sketch_of(peers_), metrics);
+  }
+  Evaluation result{compare(drawn.sketch, metrics), peer_scores_, drawn.network_calls, drawn.sketch};
+
+  const int64_t batch = drawing.batch.value_or(model.default_batch());
+  if (wanted(Metric::kLoss)) result.loss = loss_on(*data_.tested, model, batch);
+  if (wanted(Metric::kTrainingLoss)) result.training_loss = loss_on(*data_.trained, model, batch);
+  if (format_.condition && (wanted(Metric::kPairedError) || wanted(Metric::kCopies))) {
+    const Subset unseen(*data_.tested, 0, count_);
+    drawn = draw(model, drawing, unseen, unseen.size(), false);
+  }
+  if (!world().leads()) return {};
+
+  if (result.loss) result.scores[Metric::kLoss] = result.loss->mean();
+  if (result.training_loss) result.scores[Metric::kTrainingLoss] = result.training_loss->mean();
+  if (wanted(Metric::kPairedError)) {
+    const at::Tensor variance = variances_of(reference_.values).mean();
+    result.scores[Metric::kPairedError] = std::sqrt(drawn.paired_square / or_one(variance).item<double>());
+  }
+  if (wanted(Metric::kCopies)) {
+    result.copies = check_copies(drawn.sketch.values, data_.trained.value_or(data_.compared));
+    result.scores[Metric::kCopies] = result.copies->share();
+    result.real_scores[Metric::kCopies] = result.copies->real_share();
+  }
+  return result;
+}
+
+std::string model_digest(const Model& model) {
+  Digest digest;
+  for (const auto& [key, text] : to_metadata(model)) digest.add(text);
+  if (model.mixture() != nullptr) return digest.hex();
+  for (const auto& [name, weight] : model.weights())
+    digest.add(name).add(bytes_of(weight.cpu().contiguous()));
+  return digest.hex();
+}
+
+}  // namespace scorch

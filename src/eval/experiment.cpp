@@ -1,0 +1,236 @@
+#include "eval/experiment.hpp"
+
+#include "base/log.hpp"
+#include "base/progress.hpp"
+#include "eval/experiment_report.hpp"
+#include "eval/machine.hpp"
+#include "eval/output_folder.hpp"
+#include "io/npy.hpp"
+#include "model/storage.hpp"
+#include "report/figures.hpp"
+#include "run/config.hpp"
+#include "run/folder.hpp"
+#include "run/run.hpp"
+#include "run/world.hpp"
+
+namespace scorch {
+namespace {
+
+constexpr std::array kTableFiles{"results.csv", "results.md", "seeds.csv", kReportFileName};
+
+/// Only the first rank's view of the folder counts, so that all ranks do the same.
+bool first_rank_finds(const std::function<bool()>& question) {
+  return world().greatest(world().leads() && question() ? 1 : 0) == 1;
+}
+
+class ExperimentRun {
+ public:
+  ExperimentRun(ExperimentConfig config, const fs::path& source, const fs::path& folder, at::Device device)
+      : config_(std::move(config)), folder_(fs::absolute(folder)), device_(device) {
+    // The first rank goes first: it writes the drawn data, and fills the cache of decoded images.
+    if (!world().leads()) world().wait_for_all();
+    claim_folder();
+    blaming(source, [&] { plan(); });
+    if (world().leads()) {
+      write_json(folder_ / "manifest.json", manifest({}));
+      // Tables of other settings must not stand beside this manifest. Their measurements are kept.
+      for (const char* name : kTableFiles) fs::remove(folder_ / name);
+      for (const MetricInfo& info : all_metrics()) fs::remove(plot_path(folder_, info.metric));
+      world().wait_for_all();
+    }
+  }
+
+  ExperimentOutcome run() {
+    ExperimentResults results{config_, plans_};
+    for (const VariantPlan& plan : plans_) {
+      const size_t first = results.cells.size();
+      for (const Trial& trial : plan.trials) results.cells.push_back({&plan, &trial});
+      for (const uint64_t seed : config_.seeds) measure(plan, seed, std::span(results.cells).subspan(first));
+    }
+    if (!world().leads()) return {};
+    logger().info("Measured {} results, and found {} done", measured_, found_);
+
+    Json record = manifest(results.cells);
+    record["missed"] = results.misses();
+    results.write_summary_csv(folder_ / "results.csv");
+    results.write_seeds_csv(folder_ / "seeds.csv");
+    write_file(folder_ / "results.md", results.markdown());
+    write_experiment_report(folder_, results, record);
+    record["finished"] = true;
+    write_json(folder_ / "manifest.json", record);
+    return {results.markdown(), results.misses()};
+  }
+
+ private:
+  void claim_folder() {
+    if (!world().leads()) return;
+    std::vector<fs::path> data;
+    for (const ExperimentVariant& variant : config_.variants) {
+      for (const Json& keys : {config_.shared.json(), variant.changes.json()})
+        with_paths(keys, [&](const fs::path& path) { return data.emplace_back(path); });
+    }
+    std::vector<std::string> names{"manifest.json", "plots"};
+    names.insert(names.end(), kTableFiles.begin(), kTableFiles.end());
+    check_output_folder(folder_, names, data);
+    lock_.emplace(folder_);
+  }
+
+  fs::path drawn_data() const {
+    if (!config_.mixture) return {};
+    const Model exact = load_model(config_.mixture->config);
+    require(exact.mixture() != nullptr,
+            "mixture.config: {} is a trained model; give a config with a gaussian-mixture",
+            config_.mixture->config);
+    const Json identity{write_config(exact.config().network), config_.mixture->count};
+    fs::path path = folder_ / fmt::format("mixture-{}.npy", short_digest(identity));
+    if (world().leads()) save_npy(path, exact.mixture()->draw(0, 0, config_.mixture->count));
+    return path;
+  }
+
+  void plan() {
+    const fs::path mixture = drawn_data();
+    for (const ExperimentVariant& variant : config_.variants) {
+      plans_.push_back(blaming(fmt::format("variant '{}'", variant.name),
+                               [&] { return plan_variant(config_, variant, mixture, device_); }));
+    }
+    for (size_t i = 0; i < config_.expect.size(); ++i) {
+      const auto applies = [&](const VariantPlan& plan) {
+        return std::ranges::any_of(plan.trials, [&](const Trial& trial) {
+          return config_.expect[i].applies_to(plan.name, trial.name, trial.budget);
+        });
+      };
+      require(std::ranges::any_of(plans_, applies),
+              "expect[{}].budget: this sampler has steps of its own, and no budget; remove the key", i);
+    }
+  }
+
+  Model trained_model(const VariantPlan& plan, uint64_t seed) const {
+    if (!plan.model.empty()) return load_model(plan.model, device_);
+    const RunFiles files{folder_ / plan.run(seed)};
+    const auto is_finished = [&] {
+      return fs::exists(files.final_picture()) && fs::exists(files.model()) &&
+             training_record(files.model())["step"] == plan.resolved["train"]["steps"];
+    };
+    if (!first_rank_finds(is_finished)) {
+      Json config = plan.config;
+      config["seed"] = seed;
+      config["train"]["steps"] = plan.resolved["train"]["steps"];  // even if somebody has trained the run on
+      const RunOutcome outcome = train_run(config, files.folder, device_);
+      if (outcome.step < outcome.steps || outcome.signal != 0) {
+        fail("stopped and saved at step {} of {} of variant '{}', seed {}; the same command resumes",
+             outcome.step, outcome.steps, plan.name, seed);
+      }
+    }
+    return load_model(files.model(), device_);
+  }
+
+  /// Variants with the same data share the work on the real examples.
+  Evaluator& evaluator_for(const VariantPlan& plan, const Model& model) {
+    const Json identity{plan.measuring, write_config(model.traits())};
+    if (std::exchange(evaluator_identity_, identity) != identity)
+      evaluator_.emplace(model, RealData::of_training(plan.data, plan.format), config_.evaluation);
+    return *evaluator_;
+  }
+
+  /// Adds the result of one seed to each of the variant's cells.
+  void measure(const VariantPlan& plan, uint64_t seed, std::span<ExperimentCell> cells) {
+    const Model model = trained_model(plan, seed);
+    const std::string weights = model_digest(model);
+    ProgressBar bar(fmt::format("{}, seed {}", plan.name, seed), std::ssize(cells));
+    for (int64_t done = 0; ExperimentCell& cell : cells) {
+      const Trial& trial = *cell.trial;
+      const Json identity{plan.measuring, weights, write_config(trial.sampler), trial.guidance, seed};
+      const fs::path path = folder_ / "results" / (short_digest(identity) + ".safetensors");
+      const bool found = first_rank_finds([&] { return fs::exists(path); });
+      ++(found ? found_ : measured_);
+      if (!found)
+        measure_trial(evaluator_for(plan, model), model, {trial.sampler, seed, trial.guidance}, weights,
+                      path);
+      if (world().leads()) cell.results.push_back(TrialResult::load(path));
+      bar.update(++done);
+    }
+  }
+
+  void measure_trial(Evaluator& evaluator, const Model& model, const Drawing& drawing,
+                     const std::string& weights, const fs::path& path) const {
+    const Stopwatch clock;
+    const Evaluation result = evaluator.evaluate(model, drawing, config_.metrics);
+    if (!world().leads()) return;
+    const int64_t shown = model.format().sample.is_image() ? 12 : 400;
+    TrialResult{weights,
+                result.network_calls,
+                clock.seconds(),
+                result.scores,
+                result.real_scores,
+                model.format(),
+                result.samples.values.slice(0, 0, shown),
+                evaluator.reference().values.slice(0, 0, shown)}
+        .save(path);
+  }
+
+  Json manifest(const std::vector<ExperimentCell>& cells) const {
+    Json json = machine_record(device_);
+    json.update(
+        {{kVersionField, SCORCH_VERSION}, {"finished", false}, {"experiment", write_config(config_)}});
+    for (const VariantPlan& plan : plans_) {
+      Json variant{
+          {"name", plan.name},
+          {plan.model.empty() ? "runs" : "model", (plan.model.empty() ? plan.runs : plan.model).string()},
+          {"config", plan.resolved},
+          {"data_digest", plan.data_digest},
+          {"measuring", plan.measuring}};
+      for (const Trial& trial : plan.trials) {
+        Json entry{{"name", trial.name},
+                   {"budget", write_config(trial.budget)},
+                   {"guidance", trial.guidance},
+                   {"sampler", write_config(trial.sampler)}};
+        const auto cell = std::ranges::find(cells, &trial, &ExperimentCell::trial);
+        for (size_t i = 0; cell != cells.end() && i < cell->results.size(); ++i) {
+          entry["seconds"].push_back(cell->results[i].seconds);
+          variant["weights_by_seed"][std::to_string(config_.seeds[i])] = cell->results[i].weights;
+        }
+        variant["trials"].push_back(entry);
+      }
+      json["variants"].push_back(variant);
+    }
+    return json;
+  }
+
+  ExperimentConfig config_;
+  fs::path folder_;
+  at::Device device_;
+  std::optional<FolderLock> lock_;
+  std::vector<VariantPlan> plans_;
+  std::optional<Evaluator> evaluator_;
+  Json evaluator_identity_;
+  int64_t measured_ = 0;
+  int64_t found_ = 0;
+};
+
+}  // namespace
+
+Json anchored_experiment(Json experiment, const fs::path& folder) {
+  const auto anchor = [&](Json& section, const char* key) {
+    if (section.contains(key) && section[key].is_string() && section[key] != "")
+      section[key] = fs::absolute(folder / section[key].get<std::string>()).lexically_normal().string();
+  };
+  anchor(experiment, "features");
+  if (experiment.contains("mixture")) anchor(experiment["mixture"], "config");
+  if (experiment.contains("variants")) {
+    for (Json& variant : experiment["variants"]) {
+      anchor(variant, "model");
+      variant = anchored(variant, folder);
+    }
+  }
+  return anchored(experiment, folder);
+}
+
+ExperimentOutcome run_experiment(const Json& given, const fs::path& source, const fs::path& folder,
+                                 c10::Device device) {
+  auto config = blaming(source, [&] { return read_config<ExperimentConfig>(given); });
+  if (config.title.empty()) config.title = source.stem().string();
+  std::ranges::sort(config.budgets);
+  return ExperimentRun(std::move(config), source, folder, device).run();
+}
+
+}  // namespace scorch

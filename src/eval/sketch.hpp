@@ -1,0 +1,52 @@
+#pragma once
+
+#include "data/dataset.hpp"
+#include "run/shared_work.hpp"
+
+namespace scorch {
+
+/// Some examples of a data set: a random order that is always the same, cut to a stretch.
+class Subset {
+ public:
+  /// Up to `count` examples, from place `first` of that order.
+  Subset(Dataset data, int64_t first, int64_t count);
+
+  int64_t size() const { return positions_.size(0); }
+  const at::Tensor& positions() const { return positions_; }
+  /// Places past the end start again from 0.
+  Batch rows(Share share) const;
+
+ private:
+  Dataset data_;
+  at::Tensor positions_;
+};
+
+/// Examples in model scale, as they are compared: images within their range and at most 64 pixels long;
+/// vectors as float64, with 0 in constant columns.
+at::Tensor compact(const at::Tensor& x, const Signal& signal);
+
+/// How many examples to read from a data set at once.
+int64_t reading_batch(const Signal& signal);
+
+/// All that the metrics need to know of a set of examples, on the CPU. What does not apply is undefined.
+struct Sketch {
+  at::Tensor values;     ///< compact
+  at::Tensor condition;  ///< compact, if it is a vector
+  at::Tensor moments;    ///< float64 [N, 2, channels or columns]: the means of x and of x^2
+  at::Tensor patches;    ///< images: [N, P, C * 7 * 7] at full resolution, each less its mean colour
+  at::Tensor features;   ///< [N, F]
+
+  /// Of `rows`, the examples from `first` on, without their features.
+  static Sketch of(const Batch& rows, int64_t first, const DataFormat& format, int64_t patches);
+
+  /// In model scale, for each channel or column.
+  at::Tensor mean() const;
+  at::Tensor deviation() const;
+};
+
+/// `share_batches` under a progress bar. Each result has a row for each example. The first rank gets them all
+/// joined, on the CPU; the others get nothing.
+BatchResults joined_batches(std::string title, int64_t total, int64_t batch,
+                            const std::function<BatchResults(Share rows)>& compute);
+
+}  // namespace scorch

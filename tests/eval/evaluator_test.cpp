@@ -1,0 +1,134 @@
+#include "eval/evaluator.hpp"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/zeros_like.h>
+
+#include "eval/experiment_plan.hpp"
+#include "io/npy.hpp"
+#include "ops/noise.hpp"
+#include "sample/methods.hpp"
+#include "support/checks.hpp"
+
+namespace scorch {
+namespace {
+
+class EvaluatorTest : public ::testing::Test {
+ protected:
+  Dataset data_of(const at::Tensor& values) {
+    const fs::path path = folder / fmt::format("{}.npy", files++);
+    save_npy(path, values);
+    return Dataset::samples(path, DataFormat::plain(values.sizes().slice(1).vec()));
+  }
+
+  static at::Tensor noise_images(uint64_t seed, int64_t count) {
+    return ops::normal({seed}, 0, {count, 3, 8, 8}) * 0.2;
+  }
+
+  /// The exact model of independent normal elements with this mean and a deviation of 0.2.
+  static Model normal_model(const at::Tensor& mean, const std::vector<int64_t>& shape) {
+    DataFormat format = DataFormat::plain(shape);
+    format.deviation = 0.2;
+    const auto denoise = [mean](const at::Tensor& x, const at::Tensor& time) {
+      const at::Tensor shrink = 0.04 / (0.04 + time.square());  // on the edm process, sigma = t
+      return mean + shrink * (x - mean);
+    };
+    return Model::custom({.process = {.type = ProcessType::kEdm}, .prediction = Prediction::kData}, format,
+                         denoise, Convention::kPlain, at::kCPU);
+  }
+
+  Evaluation evaluated(const Model& model, const Dataset& data, const std::vector<Metric>& metrics,
+                       std::optional<int64_t> batch = {}) {
+    return Evaluator(model, {"data", data, data}, {.count = 200})
+        .evaluate(model, {{.steps = 40}, 5, 1, batch}, metrics);
+  }
+
+  Scratch folder;
+  int files = 0;
+};
+
+TEST_F(EvaluatorTest, TheBestRescalingLosesOneAtEveryLevel) {
+  const at::Tensor images = noise_images(1, 400);
+  const Evaluation result =
+      evaluated(normal_model(at::zeros_like(images[0]), {3, 8, 8}), data_of(images), {Metric::kLoss});
+  ASSERT_EQ(result.loss->losses.size(), 11U);
+  EXPECT_THAT(result.loss->losses, ::testing::Each(::testing::DoubleNear(1, 0.03)));
+  EXPECT_NEAR(result.loss->noises.front() * 32, 0.2, 0.005);
+}
+
+TEST_F(EvaluatorTest, AColourCastShowsWhereTheLossHidesIt) {
+  const at::Tensor images = noise_images(1, 400);
+  const at::Tensor cast = at::zeros_like(images[0]);
+  cast[2] += 0.05;
+  const std::vector metrics{Metric::kLoss, Metric::kMeanError, Metric::kDeviationError,
+                            Metric::kPatchWasserstein};
+  const Evaluation result = evaluated(normal_model(cast, {3, 8, 8}), data_of(images), metrics);
+  EXPECT_NEAR(result.scores.at(Metric::kLoss), 1, 0.03);
+  EXPECT_NEAR(result.scores.at(Metric::kMeanError), 0.05 / 0.2, 0.04);
+  EXPECT_LT(result.real_scores.at(Metric::kMeanError), 0.04);
+  EXPECT_LT(result.scores.at(Metric::kDeviationError), 0.03);
+
+  const Evaluation wider = evaluated(normal_model(cast, {3, 8, 8}), data_of(images / 1.5), metrics);
+  EXPECT_NEAR(wider.scores.at(Metric::kDeviationError), 0.5, 0.05);
+  // Between normals of deviations 1 and sqrt(1.5), the distance is (sqrt(1.5) - 1) sqrt(2 / pi).
+  EXPECT_NEAR(wider.scores.at(Metric::kPatchWasserstein), 0.179, 0.02);
+}
+
+TEST_F(EvaluatorTest, TheBatchChangesNothing) {
+  const at::Tensor images = noise_images(1, 50);
+  const Model model = normal_model(images[0], {3, 8, 8});
+  const Dataset data = data_of(images);
+  const std::vector metrics{Metric::kLoss, Metric::kSlicedWasserstein, Metric::kPatchWasserstein,
+                            Metric::kCopies};
+  const Scores in_parts = evaluated(model, data, metrics, 33).scores;
+  for (const auto& [metric, value] : evaluated(model, data, metrics).scores)
+    EXPECT_NEAR(in_parts.at(metric), value, 1e-5) << name_of(metric);
+}
+
+TEST_F(EvaluatorTest, CopiesAreFoundMirroredAndAmongRepeatedImages) {
+  const at::Tensor images = noise_images(1, 60);
+  const Dataset training = data_of(at::cat({images, images, images}));
+  const at::Tensor fresh = noise_images(2, 100);
+  EXPECT_FALSE(check_copies(fresh, training).fires());
+
+  const at::Tensor copied = images.slice(0, 0, 20).flip(3) + 0.1 * noise_images(3, 20);
+  const CopyCheck check = check_copies(at::cat({fresh.slice(0, 20), copied}), training);
+  EXPECT_TRUE(check.fires());
+  EXPECT_EQ(check.share(), 0.2);
+  for (const NearPair& pair : check.pairs) {
+    ASSERT_GE(pair.sample, 80);
+    EXPECT_TRUE(pair.values[1].equal(images[pair.sample - 80]));
+    EXPECT_NEAR(pair.distance, 0.02, 0.005);
+  }
+}
+
+TEST_F(EvaluatorTest, ChanceNeighboursInFewDimensionsAreNotCopies) {
+  for (const int64_t dimension : {1, 2}) {
+    const at::Tensor points = ops::normal({1}, 0, {2500, dimension});
+    const Dataset training = data_of(points);
+    const CopyCheck honest = check_copies(ops::normal({2}, 0, {1000, dimension}, at::kDouble), training);
+    EXPECT_NEAR(honest.share(), std::pow(kSuspectRatio, dimension), 0.045);
+    EXPECT_FALSE(honest.fires());
+    EXPECT_TRUE(check_copies(points.slice(0, 2300).to(at::kDouble), training).fires());
+  }
+}
+
+TEST(Budgets, EverySamplerTakesTheMostStepsThatFit) {
+  const ProcessPtr process = make_process({}, {});
+  const GaussianMixture mixture({}, {{1}}, {0.5});
+  for (const Method& method : stock_methods()) {
+    if (method.family == Family::kAdaptive) continue;
+    const auto calls = [&](int64_t steps) {
+      return Sampler({method.type, steps}, process).sample(mixture, ops::normal({}, 0, {1, 1})).network_calls;
+    };
+    for (const int64_t budget : {12, 25, 46}) {
+      const int64_t steps = steps_within(budget, {method.type}, process);
+      EXPECT_LE(calls(steps), budget) << method.name;
+      EXPECT_GT(calls(steps + 1), budget) << method.name;
+    }
+  }
+  EXPECT_THAT(refusal([&] { steps_within(1, {}, process, 2); }), HasSubstr("raise the budget"));
+}
+
+}  // namespace
+}  // namespace scorch
