@@ -2,8 +2,8 @@
 
     scripts/build && scripts/peer benchmarks/compare.py small:sample small:train
 
-A row is WORKLOAD:JOB or WORKLOAD:JOB:BATCH. Every measurement is a process of its own. Scorch is timed before
-each peer and its median is reported, so that a drift in the machine's speed touches both sides alike.
+A row is WORKLOAD:JOB or WORKLOAD:JOB:BATCH. Each peer waits, warmed up, in a process of its own. They and
+Scorch are then timed in turn for several rounds, so that a drift in the machine's speed touches all alike.
 """
 
 import argparse
@@ -12,6 +12,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -26,47 +29,70 @@ PYTORCH_MODES = ["eager", "nhwc", "compiled"]
 ONNX_MODES = ["onnxruntime", "openvino"]
 
 
-def last_json(*command: object) -> dict[str, Any]:
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-    if result.returncode != 0:
-        raise SystemExit(f"{command[0]} failed:\n{result.stderr}")
-    return dict(json.loads(result.stdout.splitlines()[-1])) if result.stdout.endswith("}\n") else {}
+Row = dict[str, Any]
+Timer = Callable[[], Row]
 
 
-def compare(name: str, args: argparse.Namespace, onnx: Path) -> list[str]:
+def output_of(*command: object) -> str:
+    return subprocess.run(
+        [str(word) for word in command], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+
+
+def start_peer(command: list[object], stack: ExitStack) -> Timer:
+    """Starts peer.py, which answers each line of input with a timing."""
+    words = [str(word) for word in command]
+    process = stack.enter_context(
+        subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    )
+
+    def answer() -> Row:
+        assert process.stdin and process.stdout
+        print(file=process.stdin, flush=True)
+        line = process.stdout.readline()
+        if not line:
+            raise SystemExit(f"the peer's mode {command[-1]} failed")
+        time.sleep(0.25)  # until its threads stop spinning
+        return dict(json.loads(line))
+
+    return answer
+
+
+def compare(name: str, args: argparse.Namespace, stack: ExitStack) -> list[str]:
     """The cells of one row."""
     workload, job, *batch = name.split(":")
     scorch = [args.scorch, "bench", "--json", "--device", args.device, "--workload", workload, "--job", job]
-    scorch += ["--seconds", args.seconds / 2, *(["--batch", *batch] if batch else [])]
+    scorch += ["--seconds", args.seconds, *(["--batch", *batch] if batch else [])]
     scorch += ["--threads", args.threads] if args.threads else []
-    own: list[dict[str, Any]] = []
-    peers: dict[str, dict[str, Any]] = {}
-    for mode in args.modes:
-        if mode in ONNX_MODES and job != "sample":
-            continue
-        own.append(last_json(*scorch))
-        peer = [
-            sys.executable,
-            HERE / "peer.py",
-            "--onnx",
-            onnx,
-            "--seconds",
-            args.seconds,
-            json.dumps(own[0]),
-        ]
-        if mode in ONNX_MODES and not onnx.exists():
-            last_json(*peer, "export")
-        peers[mode] = last_json(*scorch, "--plain") if mode == "libtorch" else last_json(*peer, mode)
+    row = output_of(*scorch)
+    onnx = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "model.onnx"
+    peer = [sys.executable, HERE / "peer.py", "--onnx", onnx, "--seconds", args.seconds, row]
+    modes = [mode for mode in args.modes if job == "sample" or mode not in ONNX_MODES]
+    if set(modes) & set(ONNX_MODES):
+        output_of(*peer, "export")
 
-    ms = statistics.median(row["ms"] for row in own)
-    fastest = min(peers.values(), key=lambda row: row["ms"])
-    times = [ms, *(peers[mode]["ms"] if mode in peers else None for mode in args.modes)]
+    timers: dict[str, Timer] = {"scorch": lambda: json.loads(output_of(*scorch))}
+    rounds: dict[str, list[Row]] = {mode: [] for mode in ["scorch", *modes]}
+    for _ in range(args.rounds):
+        for mode, results in rounds.items():
+            if mode == "libtorch":
+                timers[mode] = lambda: json.loads(output_of(*scorch, "--plain"))
+            elif mode not in timers:
+                timers[mode] = start_peer([*peer, mode], stack)
+            results.append(timers[mode]())
+
+    ms = {mode: statistics.median(result["ms"] for result in results) for mode, results in rounds.items()}
+    megabytes = {mode: max(result["peak_mb"] for result in results) for mode, results in rounds.items()}
+    pytorch = [mode for mode in modes if mode in PYTORCH_MODES] or modes
     return [
-        f"`{workload}` {job}, batch {own[0]['batch']}",
-        *("" if time is None else f"{time:.{3 if time < 100 else 4}g}" for time in times),
-        f"{fastest['ms'] / ms:.2f}",
-        f"{max(row['peak_mb'] for row in own):.0f}",
-        f"{min(row['peak_mb'] for row in peers.values()):.0f}",
+        f"`{workload}` {job}, batch {rounds['scorch'][0]['batch']}",
+        *(
+            f"{ms[mode]:.{3 if ms[mode] < 1000 else 4}g}" if mode in ms else ""
+            for mode in ["scorch", *args.modes]
+        ),
+        *(f"{min(ms[mode] for mode in among) / ms['scorch']:.2f}" for among in (pytorch, modes)),
+        f"{megabytes['scorch']:.0f}",
+        f"{min(megabytes[mode] for mode in pytorch):.0f}",
     ]
 
 
@@ -75,17 +101,26 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=STANDARD_ROWS)
     modes = PYTORCH_MODES + ONNX_MODES
     parser.add_argument("--modes", nargs="+", choices=[*modes, "libtorch"], default=modes)
-    parser.add_argument("--seconds", type=float, default=3, help="timing of each peer")
+    parser.add_argument("--seconds", type=float, default=1, help="of each timing")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda: PyTorch's modes only")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--scorch", type=Path, default=HERE.parent / "build" / "scorch")
     args = parser.parse_args()
 
-    header = ["Milliseconds a step", "Scorch", *args.modes, "Ratio to the fastest", "Scorch MB", "Peer MB"]
+    header = [
+        "Milliseconds a step",
+        "Scorch",
+        *args.modes,
+        "Over PyTorch",
+        "Over all",
+        "Scorch MB",
+        "PyTorch MB",
+    ]
     print("|", " | ".join(header), "|\n|---|" + "--:|" * (len(header) - 1), flush=True)
     for name in args.rows:
-        with tempfile.TemporaryDirectory() as folder:
-            print("|", " | ".join(compare(name, args, Path(folder) / "model.onnx")), "|", flush=True)
+        with ExitStack() as stack:
+            print("|", " | ".join(compare(name, args, stack)), "|", flush=True)
 
 
 if __name__ == "__main__":

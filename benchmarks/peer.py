@@ -1,4 +1,4 @@
-"""Time one row of `scorch bench --json` on another tool, and print the result as JSON.
+"""Time one row of `scorch bench --json` on another tool, once for each line of input, and print JSON.
 
 The row describes the network, the job and the batch, so that both sides do the same work.
 """
@@ -7,6 +7,7 @@ import argparse
 import json
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -39,11 +40,9 @@ def onnx_step(row: Row, mode: str, model: Path) -> Step:
 
 
 def median_ms(step: Step, seconds: float) -> float:
-    step()
-    step()
     times: list[float] = []
     end = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
+    while not times or time.perf_counter() < end:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
@@ -67,10 +66,13 @@ def main() -> None:
             peer_torch.export(args.row, args.onnx)
             return
         step = peer_torch.make_step(args.row, args.mode)
-    ms = median_ms(step, args.seconds)
-    peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    peak_mb = int(peak_kb) / 1024 if args.row["device"] == "cpu" else peer_torch.gpu_peak_mb()
-    print(json.dumps({"ms": ms, "peak_mb": peak_mb}))
+    step()
+    step()
+    for _ in sys.stdin:
+        ms = median_ms(step, args.seconds)
+        peak_kb = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        peak_mb = int(peak_kb) / 1024 if args.row["device"] == "cpu" else peer_torch.gpu_peak_mb()
+        print(json.dumps({"ms": ms, "peak_mb": peak_mb}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The workloads of `scorch bench`, as a user of PyTorch and diffusers would write them."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,7 @@ def on_gpu(step: Callable[[], None]) -> Callable[[], None]:
 
 def export(row: dict[str, Any], path: Path) -> None:
     network, x, t = build(row)
-    with torch.no_grad():
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         torch.onnx.export(network, (x, t), path, input_names=["x", "t"], opset_version=18, dynamo=False)
 
 
