@@ -61,17 +61,25 @@ environment() {
 # Prints the folder of the environment that Scorch is built in.
 build_environment() {
   [[ $(uname -s) == Linux ]] || die "the scripts support Linux only; elsewhere use the Dockerfile"
-  local variant=${SCORCH_VARIANT:-} packages
-  if [[ -z $variant ]]; then
-    if [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so ]]; then variant=cuda; else variant=cpu; fi
+  local variant=${SCORCH_VARIANT:-} packages specification
+  specification=$(<"$root/environment.yml")
+  if [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so ]]; then
+    variant=${variant:-cuda}
+  else
+    variant=${variant:-cpu}
+    # The installer offers CUDA packages only where it sees a driver, or is told of one.
+    [[ $variant == cuda ]] && local -x CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-13.0}
   fi
   case $variant-$(uname -m) in
     cpu-x86_64) packages=('libtorch=*=cpu_mkl*') ;;
     cpu-*) packages=('libtorch=*=cpu*') ;;
-    cuda-*) packages=('libtorch=*=cuda*' cuda-nvcc cuda-libraries-dev cuda-nvtx-dev nccl) ;;
+    cuda-*)
+      packages=('libtorch=*=cuda*' cuda-nvcc cuda-libraries-dev cuda-nvtx-dev cuda-sanitizer-api nccl)
+      specification=${specification/gxx >=15/gxx >=14} # the newest that CUDA 12's nvcc takes
+      ;;
     *) die "SCORCH_VARIANT is '$variant'; set it to cpu or cuda" ;;
   esac
-  environment "$variant" "$(cat "$root/environment.yml" && printf '  - %s\n' "${packages[@]}")"
+  environment "$variant" "$(echo "$specification" && printf '  - %s\n' "${packages[@]}")"
 }
 
 # Sets $prefix to the build environment and puts its tools first on the PATH.
@@ -79,6 +87,8 @@ use_build_environment() {
   prefix=$(build_environment) || exit
   export PATH=$prefix/bin:$PATH
   export CCACHE_DIR=$scorch_home/ccache CCACHE_BASEDIR=$root
+  # Not the system's own nvcc, which may be of another version than the environment's libraries.
+  if [[ -x $prefix/bin/nvcc ]]; then export CUDACXX=$prefix/bin/nvcc CUDAHOSTCXX=$prefix/bin/g++; fi
 }
 
 # Configures the build folder, unless it is already configured for this checkout and environment.
@@ -86,8 +96,6 @@ configure() {
   local stamp=$build/.environment
   [[ -e $stamp && $(<"$stamp") == "$root $prefix" ]] && return
   say "configuring $build"
-  # Not the nvcc of the PATH, which may be of another version than the environment's libraries.
-  [[ -x $prefix/bin/nvcc ]] && local -x CUDACXX=$prefix/bin/nvcc CUDAHOSTCXX=$prefix/bin/g++
   cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=ERROR \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_CXX_COMPILER="$prefix/bin/g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DSCORCH_BUILD_TESTS=ON >&2

@@ -17,7 +17,8 @@ struct CudaOptions {
   CudaMode mode = CudaMode::kGraphs;
 };
 
-/// For the whole process. Computing in float32 on a GPU turns off LibTorch's use of TF32 in convolutions.
+/// For the whole process. This, like a float32 U-Net on a GPU, turns off LibTorch's use of TF32 in
+/// convolutions.
 void set_cuda_options(const CudaOptions& options);
 
 }  // namespace scorch

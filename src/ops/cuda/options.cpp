@@ -58,5 +58,5 @@ UsePrecision::~UsePrecision() { thread_precision = before_; }
 void scorch::set_cuda_options(const CudaOptions& options) {
   ops::cuda::process_precision = options.precision;
   ops::cuda::process_mode = options.mode;
-  if (options.mode == CudaMode::kPlain) ops::cuda::forbid_tf32();
+  ops::cuda::forbid_tf32();
 }
