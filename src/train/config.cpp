@@ -33,6 +33,12 @@ void OptimizerConfig::describe(Fields& fields) {
       .at_least(0)
       .below(1)
       .only_for({"muon"});
+  fields
+      .add("adam_ratio", adam_ratio,
+           "The other weights, which AdamW trains, take this many times the rate. Unset: 6 for images, and "
+           "less past 2 million weights; 1 for vectors and in fine-tuning.")
+      .between(1e-3, 1e3)
+      .only_for({"muon"});
   fields.add("beta1", beta1, "The decay of AdamW's mean gradient.").at_least(0).below(1);
   fields.add("beta2", beta2, "The decay of AdamW's mean squared gradient.").at_least(0).below(1);
   fields.add("epsilon", epsilon, "Added to the root of AdamW's mean squared gradient.").at_least(1e-30);
@@ -135,11 +141,16 @@ TrainConfig TrainConfig::settled(const TrainingJob& job) const {
     }
   }
   if (!optimizer.type) config.optimizer.type = images ? OptimizerType::kMuon : OptimizerType::kAdamW;
+  const bool muon = config.optimizer.type == OptimizerType::kMuon;
+  // Initial weights shrink as 1 / sqrt(width), and their number grows as its square.
+  const double narrowness = std::pow(2e6 / std::max(2e6, static_cast<double>(job.weights)), 0.25);
   if (!optimizer.rate) {
-    // Initial weights shrink as 1 / sqrt(width), and their number grows as its square.
-    const double narrowness = std::pow(2e6 / std::max(2e6, static_cast<double>(job.weights)), 0.25);
-    const double base = config.optimizer.type == OptimizerType::kMuon || !images ? 3e-3 : 1e-3;
+    const double base = !images ? 3e-3 : muon ? 4e-3 : 1e-3;
     config.optimizer.rate = std::stod(fmt::format("{:.1e}", base * narrowness * (job.fine_tuning ? 0.1 : 1)));
+  }
+  // Gains and a U-Net's first weights are many times the size of its inner ones, and have further to go.
+  if (muon && !optimizer.adam_ratio) {
+    config.optimizer.adam_ratio = images && !job.fine_tuning ? std::ceil(6 * narrowness) : 1;
   }
   if (!even_share) config.even_share = times.type ? 0 : 0.05;
   config.times = times.settled(job.prediction);

@@ -17,6 +17,7 @@ struct OptimizerConfig {
   std::optional<double> rate;
   double weight_decay = 0;
   double momentum = 0.9;
+  std::optional<double> adam_ratio;
   double beta1 = 0.9;
   double beta2 = 0.99;
   double epsilon = 1e-8;

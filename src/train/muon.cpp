@@ -39,16 +39,16 @@ at::Tensor orthogonalised(const at::Tensor& matrices) {
   return x.bmm(product);
 }
 
-MuonStack::MuonStack(std::vector<ops::AdamSlot*> slots, double momentum)
-    : slots_(std::move(slots)), momentum_(momentum) {
+MuonStack::MuonStack(std::vector<ops::AdamSlot*> slots, double momentum, double rate_share)
+    : slots_(std::move(slots)), momentum_(momentum), rate_share_(rate_share) {
   const at::Tensor& first = slots_.front()->weight;
   means_ = at::zeros({std::ssize(slots_), first.numel() / first.size(-1), first.size(-1)}, first.options());
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i]->mean = means_[i].view_as(slots_[i]->weight);
 }
 
 double MuonStack::stride() const {
-  // With this factor an update's elements are about 0.2 rate, as AdamW's are, so one rate serves both.
-  return 0.2 * std::sqrt(std::max(means_.size(1), means_.size(2)));
+  // With this factor an update's elements are about 0.2 rate, as AdamW's are.
+  return rate_share_ * 0.2 * std::sqrt(std::max(means_.size(1), means_.size(2)));
 }
 
 void MuonStack::update(const ops::cuda::Update& on_device) const {

@@ -18,8 +18,9 @@ at::Tensor orthogonalised(const at::Tensor& matrices);
 /// Weights that are equal in shape once seen as [fan in, fan out], and so can be updated as one stack.
 class MuonStack {
  public:
-  /// Gives each slot its momentum, as `mean`. The slots must outlive the stack.
-  MuonStack(std::vector<ops::AdamSlot*> slots, double momentum);
+  /// Gives each slot its momentum, as `mean`. Steps take `rate_share` of their rate. The slots must outlive
+  /// the stack.
+  MuonStack(std::vector<ops::AdamSlot*> slots, double momentum, double rate_share);
 
   /// Uses the slots' gradients, and the rate, clipping and averaging of `step`.
   void update(const ops::AdamStep& step) const;
@@ -31,6 +32,7 @@ class MuonStack {
 
   std::vector<ops::AdamSlot*> slots_;
   double momentum_;
+  double rate_share_;
   at::Tensor means_;  // [K, fan in, fan out]
 };
 

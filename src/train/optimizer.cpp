@@ -7,7 +7,8 @@
 
 namespace scorch {
 
-Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>& trained) : config_(config) {
+Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>& trained)
+    : config_(config), adam_ratio_(config.adam_ratio.value_or(1)) {
   adam_slots_.reserve(trained.size());
   muon_slots_.reserve(trained.size());
   std::map<std::pair<int64_t, int64_t>, std::vector<ops::AdamSlot*>> matrices;
@@ -16,7 +17,7 @@ Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>
     ops::AdamSlot& slot = (by_muon ? muon_slots_ : adam_slots_).emplace_back();
     slot.weight = weight;
     slot.average = weight.detach().clone();
-    slot.decay = role == Role::kMatrix || role == Role::kEdge ? config.weight_decay : 0;
+    slot.decay = role == Role::kMatrix || role == Role::kEdge ? config.weight_decay / adam_ratio_ : 0;
     if (by_muon) {
       matrices[{weight.numel(), weight.size(-1)}].push_back(&slot);
     } else {
@@ -26,10 +27,12 @@ Optimizer::Optimizer(const OptimizerConfig& config, const std::vector<Parameter>
     names_.push_back(name);
     slots_.push_back(&slot);
   }
-  for (auto& [shape, slots] : matrices) stacks_.emplace_back(std::move(slots), config.momentum);
+  for (auto& [shape, slots] : matrices)
+    stacks_.emplace_back(std::move(slots), config.momentum, 1 / adam_ratio_);
 }
 
 ops::AdamStep Optimizer::completed(ops::AdamStep step) const {
+  step.rate *= adam_ratio_;
   step.beta1 = config_.beta1;
   step.beta2 = config_.beta2;
   step.epsilon = config_.epsilon;

@@ -20,7 +20,7 @@ class Optimizer {
   void update(std::vector<at::Tensor> gradients, ops::AdamStep step);
   void update(std::vector<at::Tensor> gradients, const ops::cuda::Update& on_device);
 
-  /// `step` with this optimiser's betas and epsilon.
+  /// `step` with AdamW's own rate, betas and epsilon.
   ops::AdamStep completed(ops::AdamStep step) const;
 
   /// Exchanges the values of the weights and their averages.
@@ -31,6 +31,7 @@ class Optimizer {
 
  private:
   OptimizerConfig config_;
+  double adam_ratio_;  // a completed step has AdamW's rate, so Muon and the decay take this out again
   std::vector<std::string> names_;
   std::vector<ops::AdamSlot> adam_slots_;
   std::vector<ops::AdamSlot> muon_slots_;

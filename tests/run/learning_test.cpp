@@ -67,7 +67,7 @@ TEST(Learning, EveryProcessAndPredictionTrainsAndSamples) {
     SCOPED_TRACE(process);
     train_by(config, scratch / prediction,
              {"process=" + process, "prediction=" + prediction, "network.widths=[48,48,48]",
-              "train.steps=1200", "train.optimizer.rate=0.01"});
+              "train.steps=2000", "train.optimizer.rate=0.01"});
     expect_mixture(draws_of(load_model(scratch / prediction), "ddpm", {.count = 1000}), 2.5);
   }
 }

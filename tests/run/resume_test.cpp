@@ -37,7 +37,7 @@ class RunFolder : public ::testing::Test {
 TEST_F(RunFolder, HoldsEverythingAfterTraining) {
   EXPECT_EQ(train({"train.sample_every=10"}).picture, run / "samples/final.png");
   EXPECT_TRUE(fs::exists(run / "samples/final.png") && fs::exists(run / "samples/step-0000010.png"));
-  EXPECT_EQ(read_json(run / "config.json")["train"]["optimizer"]["rate"], 3e-3);
+  EXPECT_EQ(read_json(run / "config.json")["train"]["optimizer"]["rate"], 4e-3);
   const std::vector<Json> lines = metrics_of(run);
   ASSERT_EQ(lines.size(), 8);  // every third step, and the two pictures'
   EXPECT_EQ(lines.back()["step"], 20);
@@ -79,7 +79,7 @@ TEST_F(RunFolder, RefusesAnotherConfig) {
     EXPECT_THAT(refused({"train.clip=2", change}), HasSubstr(change.substr(0, change.find('=')) + " is "));
   }
   EXPECT_EQ(
-      train({"train.clip=2", "train.optimizer.rate=0.003", "train.micro_batch=4", "sampler.type=ddim"}).step,
+      train({"train.clip=2", "train.optimizer.rate=0.004", "train.micro_batch=4", "sampler.type=ddim"}).step,
       20);
   EXPECT_EQ(load_model(run).config().sampler.type, SamplerType::kDdim);
 }

@@ -28,7 +28,8 @@ TEST(Optimizer, FollowsFloat64References) {
   const std::vector<Parameter> parameters{{"inner", start.clone(), Role::kMatrix},
                                           {"edge", start.clone(), Role::kEdge},
                                           {"bias", start.clone(), Role::kVector}};
-  Optimizer optimizer({.type = OptimizerType::kMuon, .weight_decay = 0.5, .momentum = 0.95}, parameters);
+  Optimizer optimizer({.type = OptimizerType::kMuon, .weight_decay = 0.5, .momentum = 0.95, .adam_ratio = 3},
+                      parameters);
   at::Tensor inner = start.to(at::kDouble);
   at::Tensor edge = inner;
   at::Tensor bias = inner;
@@ -46,8 +47,8 @@ TEST(Optimizer, FollowsFloat64References) {
     square = 0.99 * square + 0.01 * gradient.square();
     const at::Tensor adam =
         mean / (1 - std::pow(0.9, n)) / ((square / (1 - std::pow(0.99, n))).sqrt() + 1e-8);
-    edge = 0.95 * edge - 0.1 * adam;
-    bias = bias - 0.1 * adam;
+    edge = 0.95 * edge - 0.3 * adam;
+    bias = bias - 0.3 * adam;
   }
   EXPECT_LT(greatest_difference(
                 {{"a", inner}, {"b", edge}, {"c", bias}},
