@@ -225,7 +225,7 @@ class EvaluationFiles {
                       .series = {share_below(check.real_ratios, "real examples", kGrey),
                                  share_below(check.ratios, "samples", 0),
                                  {.x = {kSuspectRatio, kSuspectRatio}, .y = {0, 1}, .colour = 1, .size = 1}},
-                      .y_range = Interval{-0.02, 1.15},
+                      .y_range = Interval{-0.02, 1.19},
                       .height = 380};
     page.figures({pairs_figure(), {ratios}}, 2);
     if (!signal_.is_image() || !check.pairs.front().file.empty()) page.table(pairs_table());

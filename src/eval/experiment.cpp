@@ -211,7 +211,7 @@ class ExperimentRun {
 
 Json anchored_experiment(Json experiment, const fs::path& folder) {
   const auto anchor = [&](Json& section, const char* key) {
-    if (section.contains(key) && section[key].is_string() && section[key] != "")
+    if (section.contains(key) && section[key].is_string() && !section[key].get<std::string>().empty())
       section[key] = fs::absolute(folder / section[key].get<std::string>()).lexically_normal().string();
   };
   anchor(experiment, "features");

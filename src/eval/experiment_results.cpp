@@ -165,6 +165,7 @@ std::vector<std::pair<std::string, TextTable>> ExperimentResults::tables(Metric 
     groups[place_of(captions, split ? budget_name(cell) : "")].push_back(&cell);
 
   std::vector<std::pair<std::string, TextTable>> all;
+  all.reserve(groups.size());
   for (const auto& [place, group] : groups) {
     all.emplace_back(captions[place],
                      variants.size() > 1

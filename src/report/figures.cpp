@@ -97,9 +97,10 @@ void add_trajectory(Page& page, const Model& model, const Batch& examples) {
   }
   page.section("Denoising trajectory",
                "Samples on their way from noise to data, scaled to a constant spread, over real examples.");
-  constexpr size_t kPanels = 6;
-  for (size_t i = 0; i < kPanels; ++i) {
-    const Snapshot& snapshot = snapshots[i * (snapshots.size() - 1) / (kPanels - 1)];
+  // Little changes until the noise is as small as the data. The last snapshot has no noise at all.
+  for (const double noise : {HUGE_VAL, 1.0, 0.5, 0.25, 0.1, 0.0}) {
+    const Snapshot& snapshot = *std::ranges::find_if(
+        snapshots, [&](const Snapshot& next) { return next.noise <= noise * model.process()->deviation(); });
     Plot plot = scatter_plot(model.format(), snapshot.x, examples.x);
     plot.title = "noise " + caption(snapshot);
     plot.width = 360;

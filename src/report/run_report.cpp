@@ -26,7 +26,7 @@ std::map<std::string, Series> read_curves(const fs::path& path) {
 
 /// Means of neighbouring points, so that a run of any length gives a small page.
 Series thinned(const Series& curve, std::string label) {
-  constexpr size_t kMostPoints = 400;
+  constexpr size_t kMostPoints = 200;
   const size_t count = std::min(kMostPoints, curve.x.size());
   Series means{std::move(label), std::vector<double>(count), std::vector<double>(count),
                count < 30 ? Mark::kLineAndPoints : Mark::kLine};

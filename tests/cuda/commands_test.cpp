@@ -58,8 +58,8 @@ TEST_F(Commands, OnImagesAgreeWithTheCpu) {
     return std::stod(scored.err.substr(scored.err.rfind("nats (") + 6));
   };
   EXPECT_NEAR(bits("cuda"), bits("cpu"), 2e-3);
-  for (const char* command :
-       {"sample run --count 3 --out a.png", "export run --out a.safetensors", "info run"}) {
+  for (const char* command : {"sample run --count 3 --out a.png", "export run --out a.safetensors",
+                              "info run", "eval run --count 4 --out eval"}) {
     EXPECT_THAT(on_gpu(command), succeeds()) << command;
   }
 }
