@@ -13,7 +13,8 @@ set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS}")
 
 scorch_add_folder(scorch ops/cuda/nvidia)
 add_library(scorch_kernels OBJECT ${PROJECT_SOURCE_DIR}/src/ops/cuda/nvidia/launch.cu)
-set_target_properties(scorch_kernels PROPERTIES CUDA_ARCHITECTURES "${SCORCH_CUDA_ARCHITECTURES}" CUDA_STANDARD 20)
+set_target_properties(scorch_kernels PROPERTIES CUDA_ARCHITECTURES "${SCORCH_CUDA_ARCHITECTURES}" CUDA_STANDARD 20
+  EXPORT_COMPILE_COMMANDS OFF) # clang-tidy cannot read nvcc's options
 target_include_directories(scorch_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # The device shares philox.hpp because that is constexpr. It cannot call std::array's assertions, and nvcc does
 # not know GCC's pragmas (1675).

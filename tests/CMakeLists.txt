@@ -26,6 +26,9 @@ foreach(folder IN LISTS folders)
     target_link_libraries(test_${folder} PRIVATE ZLIB::ZLIB $<TARGET_NAME_IF_EXISTS:PkgConfig::vips>)
   endif()
   add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(NOT folder STREQUAL cuda) # these expect the CPU's exact results from --device auto
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+  endif()
   add_dependencies(tests test_${folder})
 endforeach()
 

@@ -68,10 +68,23 @@ TEST_F(Commands, OnAMixtureRun) {
   const std::string mixture = fmt::format(" '{}' ", fs::absolute("configs/mixture.json"));
   for (const std::string& command :
        {"simulate" + mixture + "--paths 100 --steps 10 --out simulation",
-        "compare" + mixture + "--count 4 --nfe 4 --out compare.csv",
+        "compare" + mixture + "--count 4 --nfe 4 --out compared",
         "tune" + mixture + "--count 8 --nfe 3 --iterations 2 --out tuned.json"}) {
     EXPECT_THAT(on_gpu(command), succeeds()) << command;
   }
+}
+
+TEST_F(Commands, AnExperimentTrainsAndMeasures) {
+  folder.write("experiment.json",
+               Json{{"mixture", {{"config", fs::absolute("configs/mixture.json").string()}, {"count", 600}}},
+                    {"network", {{"widths", {16}}}},
+                    {"train", {{"steps", 6}, {"batch", 16}}},
+                    {"samplers", {"heun"}},
+                    {"budgets", {8}},
+                    {"count", 100}}
+                   .dump());
+  ASSERT_THAT(on_gpu("run experiment.json --out out"), succeeds());
+  EXPECT_EQ(read_json(folder / "out/manifest.json")["hardware"]["device"], "cuda:0");
 }
 
 TEST_F(Commands, SayWhatToDoWithoutMemoryOrTheDevice) {

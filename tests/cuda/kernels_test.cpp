@@ -67,6 +67,7 @@ TEST_F(Kernels, NormTakesImagesThatAreNotAlignedAndPassesOnNotANumber) {
 TEST_F(Kernels, RefuseATensorOnAnotherDevice) {
   EXPECT_THAT(failure([] { ops::group_norm({at::ones({1, 2, 2, 8}, kGpu)}, {at::ones(8), at::ones(8)}); }),
               HasSubstr("on cpu"));
+  EXPECT_THAT(failure([] { at::ones(2, kGpu).add_(at::ones(2)); }), HasSubstr("same device"));
 }
 
 TEST(Bf16, RoundsAsLibTorchDoes) {

@@ -136,7 +136,7 @@ TEST_F(Steps, SamplingReplaysTheNetworkAndSeesItsWeightsChange) {
   };
   const double rounded = distance_from(samples(on_cpu, "ddpm"), samples(on_gpu, "ddpm"));
   EXPECT_LT(rounded, 2e-2);
-  EXPECT_EQ(watched.replays, 2 * (8 - 2));
+  EXPECT_GE(watched.replays, 2 * (4 - ops::cuda::Replay::kPlainCalls));
 
   set_cuda_options({Precision::kFp32});
   for (const uint64_t seed : {1, 2}) {

@@ -9,8 +9,10 @@
 namespace scorch::ops::cuda {
 namespace {
 
+constexpr int64_t kFloatBytes = sizeof(float);
+
 template <class T>
-constexpr int64_t kFloatsIn = sizeof(T) / sizeof(float);
+constexpr int64_t kFloatsIn = sizeof(T) / kFloatBytes;
 
 template <class T>
 T* struct_in(const at::Tensor& x, at::Device device) {
