@@ -28,6 +28,7 @@ struct BenchCommand {
 
   void run(const Context& context) const {
     std::vector<Workload> chosen;
+    chosen.reserve(workload_names.size());
     for (const std::string& name : workload_names) chosen.push_back(find_workload(name));
     const double peak = peak_gigaflops();
     std::optional<ops::PlainOperations> without_kernels;

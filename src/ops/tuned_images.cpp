@@ -1,6 +1,5 @@
 #include "ops/autograd.hpp"
 #include "ops/cpu/convolution.hpp"
-#include "ops/cpu/memory.hpp"
 #include "ops/cpu/norm.hpp"
 #include "ops/storage.hpp"
 #include "ops/tuned.hpp"
@@ -112,11 +111,8 @@ Tensors conv_backward(const BackwardCall& call, const NormedImages& input, Resam
                          filters_of(gradients[kWeight]));
   }
   if (wanted[kFirst] || wanted[kSecond] || wanted[kGain] || wanted[kNormBias]) {
-    const cpu::Buffer reversed(saved[kWeight].numel());
-    cpu::reverse_filters(filters, reversed.data());
     const at::Tensor by_input = pooled({x.count, x.height, x.width, filters.in});
-    cpu::convolve(by_output, {reversed.data(), filters.out, filters.in},
-                  {images_of(by_input), input_spacing(resample)});
+    cpu::convolve_back(by_output, filters, {images_of(by_input), input_spacing(resample)});
     input.backward(saved, by_input, gradients);
   }
   return gradients;

@@ -74,9 +74,11 @@ class Errands {
 
 class Convolution {
  public:
-  Convolution(const Source& source, const Filters& filters, const Sink& sink)
+  /// `reversed` filters are stored as [3, 3, out, in], and turned by half a circle.
+  Convolution(const Source& source, const Filters& filters, bool reversed, const Sink& sink)
       : source_(source),
         filters_(filters),
+        reversed_(reversed),
         sink_(sink),
         grid_(grid_of(source.images, sink.images)),
         threads_(threads_for((grid_.tiles() + 4) * kPoints * (filters.in + 8) * (filters.out + 8))) {}
@@ -106,7 +108,7 @@ class Convolution {
       const Range ins = piece(filters_.in, task / panels, parts);
       Transformed to = panel_at(task % panels);
       to.data += ins.begin * to.row_stride;
-      transform_filters(filters_, ins, channels_of(task % panels, panels), to);
+      transform_panel(ins, channels_of(task % panels, panels), to);
     });
 
     const int64_t blocks = std::min(tiles.size(), round_up(divide_up(tiles.size(), kBlockTiles), threads));
@@ -137,12 +139,28 @@ class Convolution {
         const Range outs{out, std::min(out + kPanel, own.end)};
         for (int64_t in = 0; in < filters_.in; in += kSlice) {
           const Range ins{in, std::min(in + kSlice, filters_.in)};
-          transform_filters(filters_, ins, outs, slice);
+          transform_panel(ins, outs, slice);
           multiply_points(block, slice, ins, outs, nullptr, {});
         }
         restore_tiles(block.products, grid_, block.tiles, outs, sink_);
       }
     });
+  }
+
+  /// `transform_filters` for at most a panel of output channels.
+  void transform_panel(Range ins, Range outs, Transformed to) const {
+    if (!reversed_) return transform_filters(filters_, ins, outs, to);
+    alignas(64) float upright[9 * kMaxLanes * kPanel];
+    for (int64_t in = ins.begin; in < ins.end; in += kMaxLanes, to.data += kMaxLanes * to.row_stride) {
+      const int64_t count = std::min(kMaxLanes, ins.end - in);
+      for (int tap = 0; tap < 9; ++tap) {
+        const Input stored = Input{filters_.data, filters_.in}.from(tap * filters_.out + outs.begin, in);
+        for (int64_t row = 0; row < outs.size(); ++row)
+          __builtin_prefetch(stored.from(row, kMaxLanes).data, 0, 2);
+        transpose(stored, outs.size(), count, {upright + (8 - tap) * kMaxLanes * kPanel, kPanel});
+      }
+      transform_filters({upright, kMaxLanes, kPanel}, {0, count}, {0, outs.size()}, to);
+    }
   }
 
   struct Block {
@@ -214,7 +232,8 @@ class Convolution {
   }
 
   const Source& source_;
-  const Filters& filters_;
+  Filters filters_;
+  bool reversed_;
   const Sink& sink_;
   TileGrid grid_;
   int64_t threads_;
@@ -257,17 +276,11 @@ void sum_products(const Source& source, const Source& gradient, const TileGrid& 
 }  // namespace
 
 void convolve(const Source& source, const Filters& filters, const Sink& sink) {
-  Convolution(source, filters, sink).run();
+  Convolution(source, filters, false, sink).run();
 }
 
-void reverse_filters(const Filters& filters, float* reversed) {
-  const int64_t tap_size = filters.in * filters.out;
-  parallel(18, threads_for(100 * tap_size), [&](int64_t task) {
-    const int64_t tap = task / 2;
-    const Range ins = piece(filters.in, task % 2, 2, kMaxLanes);
-    transpose(Input{filters.data + tap * tap_size, filters.out}.from(ins.begin, 0), ins.size(), filters.out,
-              {reversed + (8 - tap) * tap_size + ins.begin, filters.in});
-  });
+void convolve_back(const Source& source, const Filters& filters, const Sink& sink) {
+  Convolution(source, {filters.data, filters.out, filters.in}, true, sink).run();
 }
 
 void filter_gradient(const Source& source, const Source& output_gradient, const Filters& gradient) {

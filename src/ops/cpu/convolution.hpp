@@ -8,9 +8,8 @@ namespace scorch::ops::cpu {
 /// At most one of the source and the sink is spaced otherwise than densely.
 void convolve(const Source& source, const Filters& filters, const Sink& sink);
 
-/// The gradient by the input is the convolution of the output's gradient with these: the filters turned
-/// by half a circle, with their input and output channels exchanged.
-void reverse_filters(const Filters& filters, float* reversed);
+/// The adjoint of `convolve` with these filters: from the gradient by its output to that by its input.
+void convolve_back(const Source& source, const Filters& filters, const Sink& sink);
 
 /// Writes the gradient by the filters.
 void filter_gradient(const Source& source, const Source& output_gradient, const Filters& gradient);
