@@ -64,6 +64,7 @@ struct InpaintCommand {
     if (config.type != SamplerType::kDdpm)
       logger().warn("Inpainting always takes ddpm's steps; --steps sets their number");
     config.type = SamplerType::kDdpm;
+    if (!config.clip) config.clip = job.model().config().sampler.clip;
     config.steps = config.steps.value_or(job.format().sample.is_image() ? 50 : 200);
     return job.model().sampler(config);
   }

@@ -50,7 +50,7 @@ ModelJob::ModelJob(const ModelArguments& arguments, const Context& context,
                    const std::optional<SamplerConfig>& preferred)
     : model_(open_model(arguments.model, context)),
       sampler_(preferred.value_or(model_.config().sampler)),
-      batch_(arguments.batch.value_or(model_.default_batch())),
+      batch_(arguments.batch.value_or(model_.default_batch(arguments.guidance))),
       guidance_(arguments.guidance) {
   const auto take_seed = [&](const Json& config) {
     if (config.contains("seed")) seed_ = read_config<uint64_t>(config["seed"], {"seed"});

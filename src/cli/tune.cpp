@@ -11,7 +11,8 @@ namespace {
 /// The multistep solvers, which are the best in few calls, on the grids that suit few calls.
 Accuracy best_stock_solver(const Reference& reference, int64_t calls) {
   Accuracy best{.error = HUGE_VAL};
-  for (const GridType grid : {GridType::kBalanced, GridType::kKarras, GridType::kTrailing}) {
+  for (const GridType grid :
+       {GridType::kBalanced, GridType::kKarras, GridType::kTrailing, GridType::kLinspace}) {
     for (const SamplerType type : {SamplerType::kDpmSolverPp, SamplerType::kUnipc, SamplerType::kIpndm}) {
       const Accuracy result = reference.judge({.type = type, .steps = calls, .grid = grid, .clip = 0});
       if (result.error < best.error) best = result;
@@ -24,6 +25,7 @@ struct TuneCommand {
   ModelArguments given;
   fs::path out;
   TuneOptions options;
+  std::optional<int64_t> iterations;
   std::optional<int64_t> count;
 
   void describe(Fields& fields) {
@@ -32,18 +34,22 @@ struct TuneCommand {
         .between(1, 64)
         .required();
     fields.add("--out", out, "A .json sampler config, for `sample --config`.").required();
-    fields.add("--iterations", options.iterations, "Steps of the optimiser.").between(1, 1e6);
-    fields.add("--rate", options.rate, "Its learning rate.").above(0).at_most(1);
+    fields.add("--iterations", iterations, "Steps of the optimiser. Unset: 200 for images, 1000 for vectors.")
+        .between(1, 1e6);
+    fields.add("--rate", options.rate, "The size of its steps.").above(0).at_most(1);
     fields
         .add("--count", count,
              "Unseen noises on which the result is judged. Unset: 48 for images, 4096 for vectors.")
         .between(1, 1e6);
   }
 
-  SamplerConfig fitted_solver(const Problem& problem, int64_t first) const {
+  SamplerConfig fitted_solver(const Model& model, const Problem& problem, int64_t first) const {
     TuneOptions tuning = options;
-    tuning.batch = problem.is_image() ? 8 : 256;
-    const int64_t noises = tuning.batch * std::min<int64_t>(tuning.iterations, 40);
+    tuning.iterations = iterations.value_or(problem.is_image() ? 200 : 1000);
+    // Gradients keep the activations of every call.
+    tuning.batch =
+        std::clamp<int64_t>(model.default_batch(given.guidance) / 4, 1, problem.is_image() ? 16 : 256);
+    const int64_t noises = tuning.batch * std::min<int64_t>((tuning.iterations + 2) / 3, 64);
     logger().info("Solving the ODE from {} other noises, to fit to", noises);
     const Reference training(problem, first, noises, {.steps = std::max<int64_t>(40, 5 * tuning.calls)});
     ProgressBar bar("Fitting", tuning.iterations);
@@ -65,7 +71,7 @@ struct TuneCommand {
     const Stopwatch clock;
     const Problem problem = problem_of(job);
     const Reference unseen = converged_reference(problem, count);
-    const Accuracy fitted = unseen.judge(fitted_solver(problem, unseen.noise().size(0)));
+    const Accuracy fitted = unseen.judge(fitted_solver(job.model(), problem, unseen.noise().size(0)));
     const Accuracy stock = best_stock_solver(unseen, options.calls);
     logger().info(
         "RMS error on {} unseen noises, in {} network calls: fitted {:.3g}, best stock solver {:.3g} ({}, {} "

@@ -8,7 +8,7 @@ namespace scorch {
 
 Samples generate(const Model& model, const Sampler& sampler, const Generation& request) {
   const Signal& signal = model.format().sample;
-  const int64_t batch = request.batch.value_or(model.default_batch());
+  const int64_t batch = request.batch.value_or(model.default_batch(request.guidance));
   const int64_t batches = (request.count + batch - 1) / batch;
   Samples all{at::empty(signal.batch_shape(request.count), at::device(model.device()).dtype(at::kFloat))};
   for (int64_t start = 0; start < request.count; start += batch) {

@@ -19,6 +19,9 @@ NetworkShape network_shape(const DataFormat& format, const ModelTraits& traits) 
           .outputs = traits.learned_variance ? 2 : 1};
 }
 
+/// Whether guidance needs both the conditional and the unconditional estimate.
+bool is_paired(double guidance) { return guidance != 0 && guidance != 1; }
+
 DataScale scale_of(const DataFormat& format) {
   return {.deviation = format.deviation, .diameter = format.diameter};
 }
@@ -185,10 +188,14 @@ DenoiserPtr Model::denoiser(const Conditioning& given, double guidance) const {
             "was not; leave it at 1");
   }
   const bool bare = !given.labels.defined() && !given.condition.defined();
-  if (traits_.unconditional && bare && (guidance == 0 || guidance == 1)) return denoiser_of({}, true);
+  if (traits_.unconditional && bare && !is_paired(guidance)) return denoiser_of({}, true);
   check(given);
-  DenoiserPtr conditional = denoiser_of(given, false);
-  return guidance == 1 ? conditional : guided(conditional, denoiser_of({}, true), guidance);
+  if (!is_paired(guidance)) return guidance == 1 ? denoiser_of(given, false) : denoiser_of({}, true);
+  const int64_t count = (given.labels.defined() ? given.labels : given.condition).size(0);
+  const auto twice = [](const at::Tensor& rows) { return rows.defined() ? at::cat({rows, rows}) : rows; };
+  const Conditioning paired = network_conditioning({twice(given.labels), twice(given.condition)}, 2 * count,
+                                                   at::arange(2 * count) >= count);
+  return guided(denoiser_of(paired, false), guidance);
 }
 
 Sampler Model::sampler(const SamplerConfig& config) const {
@@ -209,7 +216,7 @@ at::Tensor Model::spread_labels(int64_t first, int64_t count) const {
   return at::tensor(labels, at::device(device_).dtype(at::kLong));
 }
 
-int64_t Model::default_batch() const {
+int64_t Model::default_batch(double guidance) const {
   // A caller's function may hold something for each sample, such as a label, so its batch is not split.
   if (formula_ && mixture() == nullptr) return std::numeric_limits<int32_t>::max();
   // Activations per sample: a U-Net's at full resolution, an MLP's widest layer, or a mixture's distances.
@@ -222,6 +229,7 @@ int64_t Model::default_batch() const {
   } else {
     size = std::max(size, std::ranges::max(*config_.network.widths));
   }
+  if (is_paired(guidance)) size *= 2;
   const int64_t budget = device_.is_cpu() ? 1 << 21 : 1 << 25;
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(budget / size, 1, 8192)));
 }

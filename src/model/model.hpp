@@ -91,7 +91,7 @@ class Model {
   at::Tensor spread_labels(int64_t first, int64_t count) const;
 
   /// A batch size that keeps the device busy in modest memory.
-  int64_t default_batch() const;
+  int64_t default_batch(double guidance = 1) const;
 
  private:
   /// Without a network.

@@ -9,12 +9,33 @@ namespace {
 class KernelProcess : public Process {
  public:
   KernelProcess(const ProcessConfig& config, double t_min, double t_max, double deviation)
-      : Process(t_min, t_max, deviation), kernel_(make_kernel(config, t_max)) {}
+      : Process(t_min, t_max, deviation),
+        kernel_(make_kernel(config, t_max)),
+        spacing_(std::log(t_max / t_min) / kIntervals) {
+    for (int i = 0; i < kIntervals; ++i) noises_.push_back(kernel_(t_min * std::exp(i * spacing_)).noise());
+    noises_.push_back(kernel_(t_max).noise());
+  }
+
+  /// Adaptive solvers ask this for every sample at every call, so a table brings Newton's method close.
+  Level at_noise(double noise) const override {
+    if (noise <= noises_.front()) return at(t_min());
+    if (!(noise < noises_.back())) return at(t_max());
+    const auto above = std::ranges::upper_bound(noises_, noise);
+    const double knots = (above - 1 - noises_.begin()) + (noise - above[-1]) / (*above - above[-1]);
+    const double guess = t_min() * std::exp(knots * spacing_);
+    const double reach = std::exp(spacing_);
+    return at(
+        time_of_noise(kernel_, noise, std::max(guess / reach, t_min()), std::min(guess * reach, t_max())));
+  }
 
  private:
+  static constexpr int kIntervals = 512;
+
   Level kernel(double t) const override { return kernel_(t); }
 
   Kernel kernel_;
+  double spacing_;              ///< of the table's times, in ln t
+  std::vector<double> noises_;  ///< from t_min to t_max
 };
 
 /// Keeps the habits of DDPM: the label is the index, and sampling starts from a standard normal.
@@ -63,12 +84,6 @@ Level Process::at(double t) const {
   level.t = t;
   level.label = label(level);
   return level;
-}
-
-Level Process::at_noise(double noise) const {
-  if (const Level least = at(t_min_); noise <= least.noise()) return least;
-  if (const Level most = at(t_max_); noise >= most.noise()) return most;
-  return at(time_of_noise([this](double t) { return kernel(t); }, noise, t_min_, t_max_));
 }
 
 double Process::greatest_finite_noise() const {

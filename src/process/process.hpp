@@ -15,7 +15,7 @@ class Process {
   Level at(double t) const;
 
   /// The level whose sigma / alpha is `noise`, or the nearer end of the range if there is none.
-  Level at_noise(double noise) const;
+  virtual Level at_noise(double noise) const = 0;
 
   /// Networks are trained and evaluated on [t_min, t_max], where sigma > 0.
   double t_min() const { return t_min_; }

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "ops/cpu/threads.hpp"
 #include "ops/cuda/options.hpp"
 #include "sample/tableau.hpp"
 
@@ -66,13 +67,18 @@ class AdaptiveStepper final : public Stepper {
 
 at::Tensor AngularFlow::velocity(Run& run, const at::Tensor& y, std::span<const double> angles,
                                  const at::Tensor& like) const {
-  std::vector<Level> levels;
-  std::vector<double> radii;
-  for (size_t i = 0; i < angles.size(); ++i) {
-    const bool same = i > 0 && angles[i] == angles[i - 1];
-    levels.push_back(same ? levels.back() : process_.at_noise(deviation_ * std::abs(std::tan(angles[i]))));
-    radii.push_back(radius(levels.back()));
-  }
+  std::vector<Level> levels(angles.size());
+  std::vector<double> radii(angles.size());
+  const int64_t count = std::ssize(angles);
+  const int64_t threads = ops::cpu::threads_for(count * 10'000);  // what finding a level costs
+  ops::cpu::parallel(threads, threads, [&](int64_t part) {
+    const auto [begin, end] = ops::cpu::piece(count, part, threads);
+    for (int64_t i = begin; i < end; ++i) {
+      const bool same = i > begin && angles[i] == angles[i - 1];
+      levels[i] = same ? levels[i - 1] : process_.at_noise(deviation_ * std::abs(std::tan(angles[i])));
+      radii[i] = radius(levels[i]);
+    }
+  });
   const at::Tensor x = (y * per_sample(radii, y)).to(like.scalar_type()).reshape(like.sizes());
   const at::Tensor velocity = run.estimate(x, levels).blend([&](const Head& head) {
     const double r = radius({.alpha = head.alpha, .sigma = head.sigma});

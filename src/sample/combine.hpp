@@ -12,8 +12,8 @@ struct Term {
 
 using Terms = c10::SmallVector<Term, 8>;
 
-/// The weighted sum, in at most one ATen call for each term whose weight is not 0. A lone term of weight 1 is
-/// returned itself, so treat the result as read-only.
+/// The weighted sum of the terms whose weight is not 0. A lone term of weight 1 is returned itself, so treat
+/// the result as read-only.
 at::Tensor combine(const Terms& terms);
 
 }  // namespace scorch

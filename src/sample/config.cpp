@@ -19,12 +19,19 @@ Names<Variance> names(Variance) {
           {kLearnedRange, "learned_range"}};
 }
 
+void BlurredSum::describe(Fields& fields) {
+  fields.add("radius", radius, "The deviation of the Gaussian blur, in pixels.").at_least(0.01).required();
+  fields.add("keep", keep, "The factor of x.");
+  fields.add("weights", weights, "The factors of the estimates of the data, latest first.");
+}
+
 void FittedStep::describe(Fields& fields) {
   fields.add("noise", noise, "sigma / alpha where the step starts.").above(0).required();
   fields.add("seen_noise", seen_noise, "The noise level at which the network is called.").above(0).required();
   fields.add("gain", gain, "The factor of the network's input.");
   fields.add("keep", keep, "The factor of x in the next x.").required();
   fields.add("weights", weights, "The factors of the estimates of the data, latest first.").required();
+  fields.add("blurred", blurred, "For images: further such sums, each added after a blur.");
 }
 
 void SamplerConfig::describe(Fields& fields) {
@@ -85,7 +92,8 @@ SamplerConfig SamplerConfig::settled(bool bounded) const {
   SamplerConfig config = *this;
   // Vectors cost little, and their errors are plain to see. An image's outline is decided far above its
   // pixels' deviation, where the karras grid has more steps.
-  config.steps = steps.value_or(method.steps * (!bounded && method.family == Family::kMultistep ? 2 : 1));
+  const bool few_steps = method.order > 1 && method.family != Family::kAdaptive;
+  config.steps = steps.value_or(method.steps * (!bounded && few_steps ? 2 : 1));
   config.grid =
       grid.value_or(bounded && method.grid == GridType::kBalanced ? GridType::kKarras : method.grid);
   config.order = method.family == Family::kMultistep ? order.value_or(method.order) : method.order;
@@ -102,7 +110,9 @@ SamplerConfig SamplerConfig::settled(bool bounded) const {
             "sampler.steps: this solver was fitted for {} steps; leave the steps out, or tune another",
             fit.size());
     for (size_t i = 0; i < fit.size(); ++i) {
-      require(fit[i].weights.size() <= i + 1,
+      size_t most = fit[i].weights.size();
+      for (const BlurredSum& sum : fit[i].blurred) most = std::max(most, sum.weights.size());
+      require(most <= i + 1,
               "sampler.fit[{}].weights: there are only {} estimates by then; give no more weights", i, i + 1);
     }
     config.steps = std::ssize(fit);

@@ -28,6 +28,15 @@ enum class Variance { kPosterior, kBeta, kLearned, kLearnedRange };
 Names<SamplerType> names(SamplerType);
 Names<Variance> names(Variance);
 
+/// A further sum of a `FittedStep`, which is blurred before it is added.
+struct BlurredSum {
+  double radius = 1;
+  double keep = 0;
+  std::vector<double> weights;
+
+  void describe(Fields& fields);
+};
+
 /// One step of a solver that `scorch tune` fitted. With y = x / hypot(alpha, sigma), it estimates x0 from
 /// `gain` y as if the noise level were `seen_noise`, and goes on to `keep` y + sum weights_j x0_j.
 struct FittedStep {
@@ -36,6 +45,7 @@ struct FittedStep {
   double gain = 1;
   double keep = 0;
   std::vector<double> weights;  ///< latest estimate first
+  std::vector<BlurredSum> blurred;
 
   void describe(Fields& fields);
 };

@@ -65,22 +65,22 @@ Estimate with_x0(Estimate estimate, at::Tensor x0) {
 
 class GuidedDenoiser final : public Denoiser {
  public:
-  GuidedDenoiser(DenoiserPtr conditional, DenoiserPtr unconditional, double weight)
-      : conditional_(std::move(conditional)), unconditional_(std::move(unconditional)), weight_(weight) {}
+  GuidedDenoiser(DenoiserPtr paired, double weight) : paired_(std::move(paired)), weight_(weight) {}
 
   Estimate estimate(const at::Tensor& x, Levels levels) const override {
-    Estimate with = conditional_->estimate(x, levels);
-    const Estimate without = unconditional_->estimate(x, levels);
-    if (with.heads != without.heads) return with_x0(with, at::lerp(without.x0(), with.x0(), weight_));
-    with.output = at::lerp(without.output, with.output, weight_);
-    return with;
+    std::vector<Level> twice(levels.begin(), levels.end());
+    if (levels.size() > 1) twice.insert(twice.end(), levels.begin(), levels.end());
+    Estimate both = paired_->estimate(at::cat({x, x}), twice);
+    const int64_t count = x.size(0);
+    both.heads.resize(levels.size());
+    return {x, at::lerp(both.output.slice(0, count), both.output.slice(0, 0, count), weight_), both.heads,
+            both.variance.defined() ? both.variance.slice(0, 0, count) : at::Tensor()};
   }
 
-  int64_t cost() const override { return conditional_->cost() + unconditional_->cost(); }
+  int64_t cost() const override { return 2 * paired_->cost(); }
 
  private:
-  DenoiserPtr conditional_;
-  DenoiserPtr unconditional_;
+  DenoiserPtr paired_;
   double weight_;
 };
 
@@ -121,10 +121,8 @@ DenoiserPtr network_denoiser(Predictor predictor, const Process& process, Predic
   return std::make_shared<NetworkDenoiser>(std::move(predictor), process.deviation(), prediction, convention);
 }
 
-DenoiserPtr guided(DenoiserPtr conditional, DenoiserPtr unconditional, double weight) {
-  if (weight == 1) return conditional;
-  if (weight == 0) return unconditional;
-  return std::make_shared<GuidedDenoiser>(std::move(conditional), std::move(unconditional), weight);
+DenoiserPtr guided(DenoiserPtr paired, double weight) {
+  return std::make_shared<GuidedDenoiser>(std::move(paired), weight);
 }
 
 Estimate clip(Estimate estimate, const Clipping& clipping) {

@@ -50,9 +50,9 @@ using Predictor = std::function<at::Tensor(const at::Tensor& x, const at::Tensor
 DenoiserPtr network_denoiser(Predictor predictor, const Process& process, Prediction prediction,
                              Convention convention = Convention::kScaled);
 
-/// Classifier-free guidance: unconditional + weight (conditional - unconditional). At weights 1 and 0 only
-/// one of them is called.
-DenoiserPtr guided(DenoiserPtr conditional, DenoiserPtr unconditional, double weight);
+/// Classifier-free guidance: unconditional + weight (conditional - unconditional). `paired` is given the
+/// batch twice over, in one call, and must heed the label and condition only in the first half.
+DenoiserPtr guided(DenoiserPtr paired, double weight);
 
 /// Limits on x0; eps follows the limited x0. `Sampler` applies these itself, from its config.
 struct Clipping {

@@ -1,3 +1,8 @@
+#include <ATen/ATen.h>
+
+#include <map>
+
+#include "sample/blur.hpp"
 #include "sample/stepper.hpp"
 
 namespace scorch {
@@ -12,9 +17,17 @@ class FittedStepper final : public Stepper {
     const Level seen = process_.at_noise(fitted.seen_noise);
     estimates_.push_back(
         run.estimate(combine({{fitted.gain * seen.size() / step.from.size(), x}}), seen).x0());
-    Terms terms{{fitted.keep * step.to.size() / step.from.size(), x}};
-    for (auto estimate = estimates_.rbegin(); const double weight : fitted.weights)
-      terms.push_back({weight * step.to.size(), *estimate++});
+    const auto terms_with = [&](double keep, const std::vector<double>& weights) {
+      Terms terms{{keep * step.to.size() / step.from.size(), x}};
+      for (auto estimate = estimates_.rbegin(); const double weight : weights)
+        terms.push_back({weight * step.to.size(), *estimate++});
+      return terms;
+    };
+    Terms terms = terms_with(fitted.keep, fitted.weights);
+    for (const BlurredSum& sum : fitted.blurred) {
+      const Blur& blur = blurs_.try_emplace(sum.radius, sum.radius, x).first->second;
+      terms.push_back({1, blur(combine(terms_with(sum.keep, sum.weights)))});
+    }
     return combine(terms);
   }
 
@@ -22,9 +35,20 @@ class FittedStepper final : public Stepper {
   std::span<const FittedStep> fit_;
   const Process& process_;
   std::vector<at::Tensor> estimates_;
+  std::map<double, Blur> blurs_;
 };
 
 }  // namespace
+
+Blur::Blur(double radius, const at::Tensor& like) {
+  require(like.dim() == 4, "sampler.fit: this solver was fitted to images; tune another for this model");
+  const auto matrix = [&](int64_t size) {
+    const at::Tensor places = at::arange(size, like.options()) / radius;
+    return at::softmax((places.unsqueeze(1) - places).square() * -0.5, 1);
+  };
+  down_ = matrix(like.size(2));
+  across_ = matrix(like.size(3)).t();
+}
 
 StepperPtr fitted_stepper(std::span<const FittedStep> fit, const Process& process) {
   return std::make_unique<FittedStepper>(fit, process);

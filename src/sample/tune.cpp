@@ -6,129 +6,171 @@
 
 #include <numbers>
 
-#include "ops/cuda/options.hpp"
+#include "sample/blur.hpp"
+#include "sample/natural_gradient.hpp"
 
 namespace scorch {
 namespace {
 
-/// The fields of every `FittedStep`, as float64 tensors that gradients pass through.
+/// A step sums y and the four latest estimates of x0.
+constexpr int64_t kFitTerms = 5;
+
+/// The fields of n `FittedStep`s as float64 tensors. Each of N samples has its own copy, and so gets its own
+/// gradient.
 struct FitTable {
-  at::Tensor log_noise;  ///< [n]
-  at::Tensor log_seen;   ///< [n]
-  at::Tensor gain;       ///< [n]
-  at::Tensor keep;       ///< [n]
-  at::Tensor weights;    ///< [n, n]: step i's weight for the estimate of step j
+  at::Tensor log_noise;  ///< [N, n]
+  at::Tensor log_seen;   ///< [N, n]
+  at::Tensor gain;       ///< [N, n]
+  at::Tensor weights;    ///< [N, n, 1 + blurs, kFitTerms]: the plain sum, then the blurred ones
 };
 
-/// Maps free parameters [n + 4, n] to a solver, such that zeros give DPM-Solver++ and a change of 0.01
-/// anywhere matters about equally.
+/// Coarse features are settled at more noise than fine ones, so they are best stepped with other weights.
+std::vector<double> blur_radii(const Problem& problem) {
+  if (!problem.is_image()) return {};
+  const auto side = static_cast<double>(std::max(problem.shape[1], problem.shape[2]));
+  return {1, std::max(side / 9, 2.0), 4 * side};
+}
+
+/// The noise level around which the path bends most: between the samples' deviation along their widest
+/// direction, where the first choice is made, and that of one coordinate.
+double middle_noise(const at::Tensor& samples) {
+  const at::Tensor rows = samples.slice(0, 0, 256).flatten(1).to(at::kCPU, at::kDouble);
+  const at::Tensor centred = rows - rows.mean(0);
+  const at::Tensor variances = at::linalg_eigvalsh(centred.mm(centred.t()) / rows.size(0));
+  return 1.3 * std::pow((variances.max() * centred.square().mean()).item<double>() + 1e-30, 0.25);
+}
+
+/// Maps free parameters to a solver, such that zeros give DPM-Solver++. Its first call comes well below the
+/// prior's level and its last well above t_min, since the path is nearly straight at both ends.
 class FitFamily {
  public:
-  FitFamily(const Process& process, int64_t calls, GridType grid)
+  FitFamily(const Process& process, int64_t calls, double middle, int64_t blurs)
       : calls_(calls),
         top_(std::log(std::min(process.at(process.t_max()).noise(), 1e6 * process.deviation()))),
         bottom_(-process.at(process.t_min()).log_snr()) {
-    // The last call comes well above t_min: the leap from there to the data is nearly straight.
-    const std::vector<Level> levels = make_grid(process, {grid, calls + 1});
-    std::vector<double> gaps;
-    for (int64_t i = 0; i < calls; ++i)
-      gaps.push_back(std::min(top_, -levels[i].log_snr()) + levels[i + 1].log_snr());
-    log_gaps_ = at::tensor(gaps, at::kDouble).log();
+    const at::Tensor steps = at::arange(calls, at::kDouble);
+    const at::Tensor angles = (calls - 0.5 - steps) * (std::numbers::pi / 2 / calls);
+    const at::Tensor log_noise = (std::log(middle) + 1.4 * angles.tan().log()).clamp(bottom_, top_);
+    const at::Tensor fenced =
+        at::constant_pad_nd(at::constant_pad_nd(log_noise, {1, 0}, top_), {0, 1}, bottom_);
+    log_gaps_ = (-fenced.diff()).clamp_min(0.05).log();
+
+    // Parameters weigh y, the latest x0, and the three latest changes of x0, of which step i has seen i.
+    const at::Tensor plain = at::tensor({0.1, 0.2, 2.0, 2.0, 2.0}, at::kDouble).unsqueeze(0);
+    const at::Tensor blurred = at::tensor({0.1, 0.2, 1.0, 0.0, 0.0}, at::kDouble).repeat({blurs, 1});
+    scales_ = at::cat({plain, blurred}) * (at::arange(kFitTerms, at::kDouble) <= steps.view({-1, 1, 1}) + 1);
   }
 
+  int64_t parameters() const { return 3 * calls_ + scales_.numel(); }
+
+  /// From `free` [N, parameters].
   FitTable table(const at::Tensor& free) const {
-    const at::Tensor gaps = at::softmax(log_gaps_ + free[0], 0) * (top_ - bottom_);
-    const at::Tensor log_noise = top_ - (gaps.cumsum(0) - gaps);
-    const auto of_next = [](const at::Tensor& all, double clean) {
-      return at::constant_pad_nd(all.slice(0, 1), {0, 1}, clean);
+    const auto part = [&](int64_t index) { return free.narrow(1, index * calls_, calls_); };
+    const at::Tensor gaps =
+        at::softmax(log_gaps_ + at::constant_pad_nd(part(0), {0, 1}), 1) * (top_ - bottom_);
+    const at::Tensor log_noise = top_ - gaps.slice(1, 0, calls_).cumsum(1);
+    const auto of_next = [](const at::Tensor& all, double last) {
+      return at::constant_pad_nd(all.slice(1, 1), {0, 1}, last);
     };
     const at::Tensor alpha = at::sigmoid(-2 * log_noise).sqrt();
     const at::Tensor sigma = at::sigmoid(2 * log_noise).sqrt();
     const at::Tensor keep = of_next(sigma, 0) / sigma;
     const at::Tensor of_x0 = of_next(alpha, 1) - keep * alpha;
 
-    // Column j of `changes` is the weight of x0_j - x0_(j-1), and column 0 that of the latest x0.
-    const at::Tensor first = at::eye(calls_, at::kDouble).select(1, 0);
-    const at::Tensor midpoint = gaps / (2 * gaps.roll(1)) * (1 - first) * (1 - first.flip(0));
-    const at::Tensor changes = (free.slice(0, 4) * 2 + midpoint.diag()).tril();
-    const at::Tensor differences = changes * (1 - first);
-    const at::Tensor weights =
-        (1 + 0.1 * changes.select(1, 0)).diag() + differences - differences.roll(-1, 1);
-    return {log_noise, (log_noise + free[1]).clamp(bottom_, top_), (0.2 * free[2]).exp(),
-            keep + 0.1 * free[3] * of_x0, weights * of_x0.unsqueeze(1)};
+    const at::Tensor steps = at::arange(calls_, at::kDouble);
+    const at::Tensor midpoint =
+        gaps.slice(1, 1) / (2 * gaps.slice(1, 0, calls_)) * ((steps > 0) & (steps < calls_ - 1));
+    const at::Tensor stock = at::constant_pad_nd(at::stack({keep, of_x0, of_x0 * midpoint}, 2).unsqueeze(2),
+                                                 {0, kFitTerms - 3, 0, scales_.size(1) - 1});
+    const at::Tensor own = free.slice(1, 3 * calls_).reshape(stock.sizes()) * scales_;
+    const at::Tensor sums = stock + own * of_x0.unsqueeze(2).unsqueeze(3);
+    // A change of x0 adds to the weight of its later estimate, and takes from that of its earlier one.
+    const at::Tensor changes = sums.slice(3, 2);
+    const at::Tensor weights = at::constant_pad_nd(sums.slice(3, 0, 2), {0, kFitTerms - 2}) +
+                               at::constant_pad_nd(changes, {1, 1}) - at::constant_pad_nd(changes, {2, 0});
+    return {log_noise, (log_noise + part(1)).clamp(bottom_, top_), (0.2 * part(2)).exp(), weights};
   }
 
  private:
   int64_t calls_;
   double top_;
   double bottom_;
-  at::Tensor log_gaps_;
+  at::Tensor log_gaps_;  ///< [n + 1], from the top to the bottom
+  at::Tensor scales_;    ///< [n, 1 + blurs, kFitTerms]; 0 where a parameter is unused
 };
 
-/// x0 from y = x / hypot(alpha, sigma). Levels are host numbers, so the slope in `log_noise` is a finite
-/// difference.
-at::Tensor estimate_at(const Denoiser& denoiser, const Process& process, const at::Tensor& y,
-                       const at::Tensor& log_noise) {
-  const auto x0 = [&](double at_log_noise) {
-    const Level level = process.at_noise(std::exp(at_log_noise));
-    return denoiser(y * level.size(), level).x0();
-  };
-  const auto here = log_noise.item<double>();
-  const double nudge = here > std::log(process.deviation()) ? -0.02 : 0.02;
-  const at::Tensor value = x0(here);
-  at::Tensor slope;
-  {
-    const at::NoGradGuard no_gradients;
-    slope = (x0(here + nudge) - value) / nudge;
+/// Runs a table as the `fitted` sampler would, with gradients.
+class TableSolver {
+ public:
+  TableSolver(const Problem& problem, const Reference& training) : problem_(problem), training_(training) {
+    for (const double radius : blur_radii(problem)) blurs_.emplace_back(radius, training.noise());
   }
-  return value + slope * (log_noise - here);
-}
 
-at::Tensor run_table(const FitTable& table, const Denoiser& denoiser, const Process& process,
-                     const at::Tensor& noise) {
-  const Level top = process.at(process.t_max());
-  at::Tensor y = noise * (process.prior_deviation(top) / top.size());
-  std::vector<at::Tensor> estimates;
-  for (int64_t i = 0; i < table.keep.size(0); ++i) {
-    estimates.push_back(estimate_at(denoiser, process, y * table.gain[i], table.log_seen[i]));
-    y = y * table.keep[i] +
-        at::stack(estimates, -1).matmul(table.weights[i].slice(0, 0, i + 1).to(y.options()));
+  /// The mean square errors [N] of the training samples from `start` on.
+  at::Tensor errors(const FitTable& table, int64_t start, double nudge) const {
+    const int64_t count = table.gain.size(0);
+    const DenoiserPtr denoiser = problem_.denoiser(training_.first() + start, count);
+    const Level top = problem_.process->at(problem_.process->t_max());
+    at::Tensor y =
+        training_.noise().narrow(0, start, count) * (problem_.process->prior_deviation(top) / top.size());
+    std::vector<at::Tensor> terms{y};
+    for (int64_t i = 0; i < table.gain.size(1); ++i) {
+      terms[0] = y;
+      terms.insert(terms.begin() + 1, estimate(*denoiser, y * over_samples(table.gain.select(1, i), y),
+                                               table.log_seen.select(1, i), nudge));
+      terms.resize(std::min<size_t>(terms.size(), kFitTerms));
+      const at::Tensor weights = table.weights.select(1, i).narrow(2, 0, std::ssize(terms)).to(y.options());
+      const at::Tensor sums = weights.bmm(at::stack(terms, 1).flatten(2));
+      y = sums.select(1, 0).reshape(y.sizes());
+      for (int64_t band = 0; const Blur& blur : blurs_)
+        y = y + blur(sums.select(1, ++band).reshape(y.sizes()));
+    }
+    return (y - training_.solution().narrow(0, start, count)).square().flatten(1).mean(1);
   }
-  return y;
-}
 
-/// The error of each sample in [start, start + count), as a root of its own, so that the few that fall into
-/// another mode do not steer the fit.
-at::Tensor mean_error(const FitTable& table, const Problem& problem, const Reference& training, int64_t start,
-                      int64_t count) {
-  const at::Tensor x = run_table(table, *problem.denoiser(training.first() + start, count), *problem.process,
-                                 training.noise().narrow(0, start, count));
-  return ((x - training.solution().narrow(0, start, count)).square().flatten(1).mean(1) + 1e-12)
-      .sqrt()
-      .mean();
-}
-
-/// Adam finds only the nearest optimum, so the grid that it starts from matters.
-FitFamily best_family(const Problem& problem, const Reference& training, const TuneOptions& options) {
-  const at::NoGradGuard no_gradients;
-  const at::Tensor zeros = at::zeros({options.calls + 4, options.calls}, at::kDouble);
-  const int64_t count = std::min(2 * options.batch, training.noise().size(0));
-  std::vector<FitFamily> families;
-  std::vector<double> errors;
-  for (const GridType grid :
-       {GridType::kBalanced, GridType::kKarras, GridType::kQuadratic, GridType::kUniform}) {
-    families.emplace_back(*problem.process, options.calls, grid);
-    errors.push_back(mean_error(families.back().table(zeros), problem, training, 0, count).item<double>());
+ private:
+  static at::Tensor over_samples(const at::Tensor& values, const at::Tensor& like) {
+    std::vector<int64_t> shape(like.dim(), 1);
+    shape[0] = like.size(0);
+    return values.to(like.options()).view(shape);
   }
-  return families[std::ranges::min_element(errors) - errors.begin()];
-}
 
-SamplerConfig config_of(const FitTable& table) {
+  /// x0 from y = x / hypot(alpha, sigma). The slope in `log_noise` is a difference over `nudge`, which also
+  /// steps over the ripples that a network's time features leave.
+  at::Tensor estimate(const Denoiser& denoiser, const at::Tensor& y, const at::Tensor& log_noise,
+                      double nudge) const {
+    const auto x0 = [&](double at_log_noise) {
+      const Level level = problem_.process->at_noise(std::exp(at_log_noise));
+      return denoiser(y * level.size(), level).x0();
+    };
+    const auto here = log_noise[0].item<double>();
+    const at::Tensor value = x0(here);
+    at::Tensor slope;
+    {
+      const at::NoGradGuard no_gradients;
+      slope = (x0(here + nudge) - value) / nudge;
+    }
+    return value + slope * over_samples(log_noise - here, y);
+  }
+
+  const Problem& problem_;
+  const Reference& training_;
+  std::vector<Blur> blurs_;
+};
+
+SamplerConfig config_of(const FitTable& table, const std::vector<double>& radii) {
   SamplerConfig config{.type = SamplerType::kFitted, .clip = 0};
-  for (int64_t i = 0; i < table.keep.size(0); ++i) {
-    FittedStep step{table.log_noise[i].exp().item<double>(), table.log_seen[i].exp().item<double>(),
-                    table.gain[i].item<double>(), table.keep[i].item<double>()};
-    for (int64_t j = i; j >= 0; --j) step.weights.push_back(table.weights[i][j].item<double>());
+  for (int64_t i = 0; i < table.gain.size(1); ++i) {
+    const auto sum_of = [&](int64_t band) {
+      const at::Tensor row = table.weights[0][i][band].contiguous();
+      const auto* first = row.const_data_ptr<double>();
+      return BlurredSum{band == 0 ? 0 : radii[band - 1], *first,
+                        std::vector<double>(first + 1, first + std::min(i + 2, band == 0 ? kFitTerms : 3))};
+    };
+    const BlurredSum plain = sum_of(0);
+    FittedStep step{table.log_noise[0][i].exp().item<double>(), table.log_seen[0][i].exp().item<double>(),
+                    table.gain[0][i].item<double>(), plain.keep, plain.weights};
+    for (int64_t band = 1; band <= std::ssize(radii); ++band) step.blurred.push_back(sum_of(band));
     config.fit.push_back(std::move(step));
   }
   return config;
@@ -138,30 +180,33 @@ SamplerConfig config_of(const FitTable& table) {
 
 SamplerConfig tune(const Problem& problem, const Reference& training, const TuneOptions& options) {
   const at::AutoGradMode gradients(true);
-  const ops::cuda::UsePrecision exact(Precision::kFp32);  // for the finite differences
-  const FitFamily family = best_family(problem, training, options);
-  at::Tensor free = at::zeros({options.calls + 4, options.calls}, at::kDouble);
-  at::Tensor mean = at::zeros_like(free);
-  at::Tensor square = at::zeros_like(free);
+  const std::vector<double> radii = blur_radii(problem);
+  const FitFamily family(*problem.process, options.calls, middle_noise(training.solution()),
+                         std::ssize(radii));
+  const TableSolver solver(problem, training);
+  NaturalGradient optimiser(family.parameters());
+  at::Tensor free = at::zeros({1, family.parameters()}, at::kDouble);
   const int64_t batch = std::min(options.batch, training.noise().size(0));
   const int64_t batches = training.noise().size(0) / batch;
+  const double peak_rate = options.rate * std::sqrt(batch / 16.0);  // larger batches give surer gradients
+  std::optional<double> usual_loss;
   for (int64_t done = 1; done <= options.iterations; ++done) {
-    const at::Tensor point = free.detach().requires_grad_();
-    const at::Tensor error =
-        mean_error(family.table(point), problem, training, done % batches * batch, batch);
-    const at::Tensor gradient = torch::autograd::grad({error}, {point})[0];
-    if (gradient.isfinite().all().item<bool>()) {
-      mean = at::lerp(mean, gradient, 0.1);
-      square = at::lerp(square, gradient.square(), 0.02);
-      const double part = static_cast<double>(done) / (options.iterations + 1);
-      const double rate =
-          options.rate * std::min(1.0, 20 * part) * (1 + std::cos(std::numbers::pi * part)) / 2;
-      free = free -
-             rate / (1 - std::pow(0.9, done)) * mean / ((square / (1 - std::pow(0.98, done))).sqrt() + 1e-10);
+    const double part = static_cast<double>(done) / (options.iterations + 1);
+    const double nudge = (done % 2 == 0 ? 1 : -1) * std::lerp(0.32, 0.02, part);
+    const at::Tensor copies = free.repeat({batch, 1}).requires_grad_();
+    const at::Tensor errors = solver.errors(family.table(copies), done % batches * batch, nudge);
+    // Less than the square, so that the few samples that fall into another mode do not steer the fit alone.
+    const at::Tensor losses = (errors + 1e-12).pow(0.75);
+    const at::Tensor slopes = torch::autograd::grad({losses.sum()}, {copies})[0];
+    if (slopes.isfinite().all().item<bool>()) {
+      const auto loss = losses.mean().item<double>();
+      usual_loss = std::lerp(usual_loss.value_or(loss), loss, 0.15);
+      const double rate = peak_rate * std::min(1.0, 10 * part) * (1 + std::cos(std::numbers::pi * part)) / 2;
+      free = free + optimiser.step(slopes, rate * *usual_loss).clamp(-0.1, 0.1);
     }
-    if (options.progress) options.progress(done, error.item<double>());
+    if (options.progress) options.progress(done, errors.mean().sqrt().item<double>());
   }
-  return config_of(family.table(free));
+  return config_of(family.table(free), radii);
 }
 
 }  // namespace scorch

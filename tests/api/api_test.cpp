@@ -7,7 +7,7 @@
 #include <future>
 #include <scorch/scorch.hpp>
 
-#include "sample/config.hpp"
+#include "sample/methods.hpp"
 #include "support/checks.hpp"
 
 namespace scorch {
@@ -96,10 +96,10 @@ TEST(Pipeline, ThrowsInputErrors) {
 
 TEST(CustomNetwork, EverySamplerRecoversANormalFromItsScore) {
   const Pipeline pipeline(normal_score());
-  for (const auto& [type, name] : names(SamplerType{})) {
-    const at::Tensor samples = pipeline.sample({.count = 2000, .sampler = name});
-    EXPECT_NEAR(samples.mean().item<double>(), 3, 0.05) << name;
-    EXPECT_NEAR(samples.std().item<double>(), 0.5, 0.06) << name;
+  for (const Method& method : stock_methods()) {
+    const at::Tensor samples = pipeline.sample({.count = 2000, .sampler = method.name});
+    EXPECT_NEAR(samples.mean().item<double>(), 3, 0.05) << method.name;
+    EXPECT_NEAR(samples.std().item<double>(), 0.5, 0.06) << method.name;
   }
 }
 

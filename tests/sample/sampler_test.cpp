@@ -1,3 +1,4 @@
+#include "sample/combine.hpp"
 #include "sample/exact.hpp"
 
 namespace scorch {
@@ -78,6 +79,19 @@ TEST(Sampler, OnlyBoundedDataIsClipped) {
   }
 }
 
+TEST(Combine, IsTheWeightedSumInEveryLayoutAndPassesGradients) {
+  for (const int64_t size : {1, 7, 64}) {
+    const at::Tensor a = test_noise(size, size).to(at::kFloat);
+    const at::Tensor other = test_noise(size, size, 2).to(at::kFloat);
+    for (const at::Tensor& b : {other, other.t(), other[0], other.clone().requires_grad_()}) {
+      const at::Tensor sum = combine({{1, a}, {0, a * NAN}, {-0.3, b}});
+      EXPECT_LT(gap(sum, a - 0.3 * b), 1e-6);
+      EXPECT_EQ(sum.requires_grad(), b.requires_grad());
+    }
+    EXPECT_TRUE(a.equal(test_noise(size, size).to(at::kFloat)));
+  }
+}
+
 TEST(Denoiser, NoiseFollowsTheClippedData) {
   const Level level = process_from("{}")->at_noise(1);
   const at::Tensor x = 2 * test_noise(32, 2);
@@ -94,19 +108,18 @@ TEST(Denoiser, NoiseFollowsTheClippedData) {
 
 TEST(Denoiser, GuidanceExtrapolatesAndCostsTwoCalls) {
   const ProcessPtr process = process_from("{}");
-  const auto point = [](double mean) {
-    return std::make_shared<GaussianMixture>(GaussianMixture({}, {{mean}}, {0}));
+  const auto two_then_one = [](const at::Tensor& x, const at::Tensor& time) {
+    EXPECT_TRUE(time.numel() == 1 || time.slice(0, 0, 2).equal(time.slice(0, 2)));
+    return at::tensor({2.0, 2.0, 1.0, 1.0}).view_as(x);
   };
-  const Samples samples =
-      Sampler({.steps = 5}, process).sample(*guided(point(2), point(1), 3), test_noise(2, 1));
+  const DenoiserPtr denoiser = guided(network_denoiser(two_then_one, *process, Prediction::kData), 3);
+  const Samples samples = Sampler({.steps = 5}, process).sample(*denoiser, test_noise(2, 1));
   EXPECT_LT(gap(samples.x, at::full({1}, 4)), 1e-9);
   EXPECT_EQ(samples.network_calls, 10);
 
-  const Level level = process->at_noise(1);
-  const DenoiserPtr other_head = TwoModes::network(process, Prediction::kNoise);
-  EXPECT_LT(gap((*guided(point(2), other_head, 3))(test_noise(2, 1), level).x0(),
-                6 - 2 * (*other_head)(test_noise(2, 1), level).x0()),
-            1e-9);
+  const std::array levels{process->at_noise(1), process->at_noise(2)};
+  const at::Tensor eps = denoiser->estimate(at::zeros({2, 1}, at::kDouble), levels).eps();
+  EXPECT_LT(gap(eps.flatten(), at::tensor({-4.0, -2.0})), 1e-9);
 }
 
 TEST(Sampler, ASampleDependsOnItsIndexAndNotOnItsBatch) {

@@ -1,5 +1,6 @@
 #include "sample/tune.hpp"
 
+#include "sample/blur.hpp"
 #include "sample/exact.hpp"
 
 namespace scorch {
@@ -46,13 +47,47 @@ TEST(Tune, StartsAsDpmSolver) {
   for (const int64_t calls : {1, 2, 6}) {
     const Sampler fitted(tune(problem, training, {.calls = calls, .iterations = 0}), problem.process);
     std::vector<double> times;
-    for (const Level& level : fitted.levels()) times.push_back(level.t);
+    for (const FittedStep& step : fitted.config().fit)
+      times.push_back(problem.process->at_noise(step.noise).t);
     const Sampler stock({.type = SamplerType::kDpmSolverPp, .grid = times}, problem.process);
-    EXPECT_LT(gap(fitted.sample(three_modes(), training.noise()).x,
-                  stock.sample(three_modes(), training.noise()).x),
+    const auto noise_for = [&](const Sampler& sampler) {
+      const Level& first = sampler.levels().front();
+      return training.noise() * (first.size() / problem.process->prior_deviation(first));
+    };
+    EXPECT_LT(gap(fitted.sample(three_modes(), noise_for(fitted)).x,
+                  stock.sample(three_modes(), noise_for(stock)).x),
               1e-8)
         << calls;
   }
+}
+
+TEST(Tune, FitsImages) {
+  // Normal images whose pixels have a deviation of 0.3 about a level of their own, with a deviation of 0.5.
+  const ProcessPtr process = process_from(R"({"type": "edm"})");
+  const auto predict = [](const at::Tensor& x, const at::Tensor& t) {
+    const at::Tensor level = x.mean({1, 2, 3}, true);
+    const at::Tensor noise = t.square().view({-1, 1, 1, 1});
+    return (x - level) * 0.09 / (0.09 + noise) + level * 12.09 / (12.09 + noise);
+  };
+  const DenoiserPtr denoiser = network_denoiser(predict, *process, Prediction::kData, Convention::kPlain);
+  const Problem problem{process, {1, 6, 8}, [=](int64_t, int64_t) { return denoiser; }, at::kFloat};
+  const SamplerConfig fitted =
+      tune(problem, {problem, 100, 64, {SamplerType::kRk45}}, {.calls = 3, .iterations = 100});
+  const Reference unseen(problem, 0, 32, {SamplerType::kRk45});
+  const double error = unseen.judge(read_config<SamplerConfig>(write_config(fitted))).error;
+  for (const SamplerConfig& solver : solvers_within(3))
+    EXPECT_LT(error, 0.25 * unseen.judge(solver).error) << name_of(solver.type);
+  EXPECT_THAT(refusal([&] { Sampler(fitted, process).sample(three_modes(), test_noise(1, 2)); }),
+              HasSubstr("fitted to images"));
+}
+
+TEST(Blur, SpreadsAPointAsAGaussianAndKeepsConstants) {
+  const at::Tensor point = at::zeros({1, 1, 21, 25}, at::kDouble);
+  point[0][0][10][12] = 1;
+  const Blur blur(1.5, point);
+  const at::Tensor spread = blur(point)[0][0];
+  EXPECT_NEAR((spread[11][14] / spread[10][12]).item<double>(), std::exp(-5 / (2 * 1.5 * 1.5)), 1e-6);
+  EXPECT_LT(gap(blur(at::ones_like(point)), at::ones_like(point)), 1e-12);
 }
 
 TEST(Tune, AFitIsTakenWholeOrRefused) {

@@ -1,0 +1,37 @@
+#include "sample/natural_gradient.hpp"
+
+#include <ATen/ATen.h>
+
+namespace scorch {
+
+NaturalGradient::NaturalGradient(int64_t parameters)
+    : momentum_(at::zeros({parameters}, at::kDouble)),
+      moments_(at::zeros({parameters, parameters}, at::kDouble)) {}
+
+at::Tensor NaturalGradient::step(const at::Tensor& gradients, double radius) {
+  constexpr double kMemory = 0.98;
+  constexpr double kTiny = 1e-100;
+  const int64_t count = gradients.size(0);
+  moments_.addmm_(gradients.t(), gradients, kMemory, (1 - kMemory) / count);
+  const at::Tensor moments = moments_ / (1 - std::pow(kMemory, ++steps_));
+
+  // C = root root^T. Its diagonal is raised, and by far more while there are fewer gradients than parameters.
+  const at::Tensor squares = moments.diagonal();
+  const double damping = 0.02 + 3 * squares.count_nonzero().item<double>() / std::pow(count * steps_, 1.5);
+  const at::Tensor root =
+      at::linalg_cholesky(moments + (damping * squares + 1e-8 * squares.max() + kTiny).diag());
+  const auto whitened = [&](const at::Tensor& columns) {
+    return at::linalg_solve_triangular(root, columns, /*upper=*/false);
+  };
+
+  // A sample on the ridge between two modes has a huge gradient that says little of the others.
+  const at::Tensor lengths = whitened(gradients.t()).norm(2, 0) + kTiny;
+  const at::Tensor shares = (2 * lengths.median() / lengths).clamp_max(1) / count;
+  momentum_.lerp_(shares.matmul(gradients), 0.2);
+
+  const at::Tensor slope = whitened(momentum_.unsqueeze(1));
+  return at::linalg_solve_triangular(root.t(), slope / (slope.norm() + kTiny), /*upper=*/true).squeeze(1) *
+         -radius;
+}
+
+}  // namespace scorch
