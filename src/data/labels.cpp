@@ -1,8 +1,11 @@
 #include <ATen/ATen.h>
+#include <glib.h>
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
+#include "base/log.hpp"
 #include "data/columns.hpp"
 #include "data/listing.hpp"
 #include "io/npy.hpp"
@@ -17,7 +20,42 @@ std::string without_extension(const std::string& file) {
   return is_image_file(file) ? fs::path(file).replace_extension().string() : file;
 }
 
-/// The first column names a file, by its path in the folder or its name alone, with or without extension.
+/// A table may name a file by its path in the folder or its name alone, with or without extension.
+std::array<std::string, 4> spellings_of(const std::string& file) {
+  const std::string name = fs::path(file).filename();
+  return {file, without_extension(file), name, without_extension(name)};
+}
+
+/// Whether more of the files are named by the second of each two cells than by the first.
+bool files_come_second(const std::vector<std::string>& pairs, const std::vector<std::string>& files) {
+  std::array<std::set<std::string>, 2> columns;
+  for (size_t i = 0; i < pairs.size(); ++i) columns[i % 2].insert(fs::path(pairs[i]).filename().string());
+  int64_t lead = 0;
+  for (const std::string& file : files) {
+    for (const std::string& key : spellings_of(file)) {
+      lead += (columns[1].contains(key) ? 1 : 0) - (columns[0].contains(key) ? 1 : 0);
+    }
+  }
+  return lead > 0;
+}
+
+/// "Dog" and "dog." may be one class that was typed in two ways. "A" and "a" may be two, so this only warns.
+void warn_of_near_twins(const std::vector<std::string>& names) {
+  using Text = std::unique_ptr<char, void (*)(void*)>;
+  std::map<std::string, std::string> first_of;
+  for (const std::string& name : names) {
+    const Text folded(g_utf8_casefold(name.c_str(), -1), g_free);
+    std::string key = Text(g_utf8_normalize(folded.get(), -1, G_NORMALIZE_ALL), g_free).get();
+    if (key.ends_with('.')) key.pop_back();
+    const auto [first, fresh] = first_of.emplace(key, name);
+    if (fresh) continue;
+    logger().warn("{:?} and {:?} count as two classes; if they are one, spell them alike", first->second,
+                  name);
+    return;
+  }
+}
+
+/// `pairs` holds a file and its label in turn.
 std::vector<std::string> labels_by_file(const std::vector<std::string>& pairs,
                                         const std::vector<std::string>& files) {
   std::unordered_map<std::string, std::string> label_of;
@@ -30,14 +68,14 @@ std::vector<std::string> labels_by_file(const std::vector<std::string>& pairs,
   std::vector<std::string> labels;
   std::vector<std::string> missing;
   for (const std::string& file : files) {
-    const std::string name = fs::path(file).filename();
-    const std::array spellings{file, without_extension(file), name, without_extension(name)};
+    const std::array spellings = spellings_of(file);
     const auto found =
         std::ranges::find_if(spellings, [&](const auto& key) { return label_of.contains(key); });
     (found == spellings.end() ? missing : labels)
         .push_back(found == spellings.end() ? file : label_of[*found]);
   }
-  require(missing.empty(), "{} images have no label; list them in the first column, or remove them:{}",
+  require(missing.empty(),
+          "{} images have no label; list them in the first column beside the labels, or remove them:{}",
           missing.size(), indented_list(missing));
   return labels;
 }
@@ -51,7 +89,13 @@ std::vector<std::string> labels_in_table(std::string_view text, const DataConfig
   const size_t width = table.names().size();
   require(named || width <= 2, "it has {} columns; name the one with the class in data.class_column", width);
   const size_t column = named ? find_column(table.names(), config.class_column) : width - 1;
-  if (!files.empty() && column > 0) return labels_by_file(table.read({.texts = {0, column}}).texts, files);
+  if (!files.empty() && width > 1) {
+    // Incomplete rows, such as titles, can be passed over: an image that is left without a label is named.
+    std::vector<std::string> pairs =
+        table.read({.texts = {column == 0 ? 1U : 0U, column}, .skip_bad = true}).texts;
+    if (!named && files_come_second(pairs, files)) std::ranges::reverse(pairs);
+    return labels_by_file(pairs, files);
+  }
   std::vector<std::string> labels = table.read({.texts = {column}}).texts;
   if (!named && std::ssize(labels) == count + 1 && !is_number(labels[0]) &&
       std::ranges::count(labels, labels[0]) == 1) {
@@ -86,6 +130,7 @@ Labels Labels::from(const std::vector<std::string>& each) {
     for (const std::string& name : spellings) index[name] = std::ssize(labels.names);
     labels.names.push_back(fmt::format("{}", value));
   }
+  warn_of_near_twins(labels.names);
   labels.of_example.reserve(each.size());
   for (const std::string& name : each) labels.of_example.push_back(index[name]);
   return labels;

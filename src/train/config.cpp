@@ -21,7 +21,7 @@ Names<AverageType> names(AverageType) {
 void OptimizerConfig::describe(Fields& fields) {
   fields.add("type", type,
              "`muon` orthogonalises the steps of inner matrices, and uses AdamW for the rest. Unset: `muon` "
-             "for images; `adamw` for vectors, whose steps Muon would make five times as long.");
+             "for images; `adamw` for vectors, whose steps Muon would make several times as long.");
   fields
       .add("rate", rate,
            "The learning rate at its peak. Unset: by the optimiser and the network's size, and a tenth of "

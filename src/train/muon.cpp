@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "ops/cpu/product.hpp"
+#include "ops/cpu/threads.hpp"
 #include "ops/cuda/update.hpp"
 
 namespace scorch {
@@ -10,9 +12,37 @@ namespace {
 
 constexpr int kNewtonSchulzRounds = 5;
 
+/// a b, for stacks of float32 matrices. On the CPU, bmm takes several times as long on matrices this small.
+at::Tensor stack_product(const at::Tensor& a, const at::Tensor& b) {
+  if (!a.is_cpu()) return a.bmm(b);
+  const bool transposed = !a.is_contiguous();
+  const at::Tensor left = transposed ? a.mT().contiguous() : a;
+  const at::Tensor right = b.contiguous();
+  const int64_t count = a.size(0);
+  const int64_t rows = a.size(1);
+  const int64_t depth = a.size(2);
+  const int64_t columns = b.size(2);
+  at::Tensor result = at::empty({count, rows, columns}, a.options());
+  const int64_t threads = ops::cpu::threads_for(result.numel() * depth);
+  const int64_t bands = std::min(rows, (threads + count - 1) / count);
+  ops::cpu::parallel(count * bands, threads, [&](int64_t task) {
+    const int64_t i = task / bands;
+    const ops::cpu::Range band = ops::cpu::piece(rows, task % bands, bands);
+    const ops::cpu::Input whole{left.const_data_ptr<float>() + i * rows * depth, transposed ? rows : depth};
+    ops::cpu::multiply({.rows = band.size(),
+                        .columns = columns,
+                        .depth = depth,
+                        .a = transposed ? whole.from(0, band.begin) : whole.from(band.begin, 0),
+                        .b = {right.const_data_ptr<float>() + i * depth * columns, columns},
+                        .c = {result.data_ptr<float>() + (i * rows + band.begin) * columns, columns},
+                        .transpose_a = transposed});
+  });
+  return result;
+}
+
 /// One round is X <- X p(X^T X), with this quadratic p.
 at::Tensor newton_schulz_factor(const at::Tensor& gram) {
-  at::Tensor factor = at::baddbmm(gram, gram, gram, -4.7750, 2.0315);
+  at::Tensor factor = stack_product(gram, gram).mul_(2.0315).sub_(gram, 4.7750);
   factor.diagonal(0, 1, 2).add_(3.4445);
   return factor;
 }
@@ -20,23 +50,25 @@ at::Tensor newton_schulz_factor(const at::Tensor& gram) {
 }  // namespace
 
 at::Tensor orthogonalised(const at::Tensor& matrices) {
-  if (matrices.size(1) < matrices.size(2)) return orthogonalised(matrices.mT()).mT();
+  if (matrices.size(1) < matrices.size(2)) return orthogonalised(matrices.mT().contiguous()).mT();
   at::Tensor x = matrices / at::linalg_vector_norm(matrices, 2, {1, 2}, true).clamp_min_(1e-20);
   if (x.size(1) < 2 * x.size(2)) {
-    for (int round = 0; round < kNewtonSchulzRounds; ++round) x = x.bmm(newton_schulz_factor(x.mT().bmm(x)));
+    for (int round = 0; round < kNewtonSchulzRounds; ++round) {
+      x = stack_product(x, newton_schulz_factor(stack_product(x.mT(), x)));
+    }
     return x;
   }
   // A convolution's matrix is nine times as tall as wide. The factors commute with X^T X, so the rounds can
   // run on that small matrix, and X is touched only twice.
-  at::Tensor gram = x.mT().bmm(x);
+  at::Tensor gram = stack_product(x.mT(), x);
   at::Tensor factor = newton_schulz_factor(gram);
   at::Tensor product = factor;
   for (int round = 1; round < kNewtonSchulzRounds; ++round) {
-    gram = factor.bmm(gram).bmm(factor);
+    gram = stack_product(stack_product(factor, gram), factor);
     factor = newton_schulz_factor(gram);
-    product = product.bmm(factor);
+    product = stack_product(product, factor);
   }
-  return x.bmm(product);
+  return stack_product(x, product);
 }
 
 MuonStack::MuonStack(std::vector<ops::AdamSlot*> slots, double momentum, double rate_share)

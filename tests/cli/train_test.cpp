@@ -28,6 +28,16 @@ TEST(TrainCommand, StartsPathsAtTheConfigOrTheWorkingDirectory) {
   EXPECT_THAT(run_scorch(scratch, "train configs/a.json --set train.stesp=2"), is_refused("'steps'"));
 }
 
+TEST(TrainCommand, ASpreadsheetsTableTrainsToTheCleanOnesModel) {
+  const Scratch scratch;
+  scratch.write("clean.csv", "a,b\n1.5,2\n-0.25,3.75\n4,1\n");
+  scratch.write("messy.csv", "\uFEFFRun 7;\r\n\r\n\"a\";\"b\"\r\n1,5;2\r\n;\r\n-0,25;\"3,75\"\r\n4;1\r\n");
+  ASSERT_THAT(run_scorch(scratch, "train clean.csv --steps 3"), succeeds());
+  ASSERT_THAT(run_scorch(scratch, "train messy.csv --steps 3"), succeeds());
+  EXPECT_TRUE(contents(scratch / "runs/clean/model.safetensors") ==
+              contents(scratch / "runs/messy/model.safetensors"));
+}
+
 TEST(TrainCommand, AFirstStepThatLacksMemoryDoesNotBindTheFolder) {
   const Scratch scratch;
   write_tiny_image_config(scratch);

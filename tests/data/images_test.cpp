@@ -229,7 +229,10 @@ TEST_F(Data, ALabelFileNamesImages) {
   scratch_.write("two.csv", "file;kind\nc.png;dog\na;cat\nb.png;dog\n");
   scratch_.write("more.csv", "file,kind,age\nc.png,dog,1\na.png,cat,2\nb.png,dog,3\n");
   scratch_.write("list.txt", "kind\nbig cat\ndog\ndog\n");
-  for (const char* keys : {R"("two.csv")", R"("more.csv", "class_column": "Kind")", R"("list.txt")"}) {
+  scratch_.write("turned.csv", "My pets,\n\nkind,file\ndog,c.png\ncat,a.png\ndog,b.png\n");
+  scratch_.write("first.csv", "kind,file,age\ndog,c.png,1\ncat,a.png,2\ndog,b.png,3\n");
+  for (const char* keys : {R"("two.csv")", R"("turned.csv")", R"("first.csv", "class_column": "kind")",
+                           R"("more.csv", "class_column": "Kind")", R"("list.txt")"}) {
     EXPECT_TRUE(open(fmt::format(R"({{"path": "in", "labels": {}}})", keys))
                     .rows(0, 3)
                     .labels.equal(at::tensor({0L, 1L, 1L})))

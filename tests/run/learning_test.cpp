@@ -48,7 +48,7 @@ TEST(Learning, DefaultsGiveAMixtureBackOnVpAndVe) {
     train_by(config, scratch / process, {"process.type=" + process});
     for (const std::string sampler : {"euler-maruyama", "ddpm", "ddim", "pf-ode"}) {
       SCOPED_TRACE(fmt::format("{} {}", process, sampler));
-      expect_mixture(draws_of(load_model(scratch / process), sampler, {.count = 4000}), 1.1);
+      expect_mixture(draws_of(load_model(scratch / process), sampler, {.count = 4000}), 1);
     }
   }
 }

@@ -19,6 +19,9 @@ TEST(Muon, OrthogonalisesMatricesOfEveryShapeAndRank) {
     const at::Tensor matrix = examples(0, {rows, rank}).x.matmul(examples(1, {rank, columns}).x) * 1e-6;
     const at::Tensor error = orthogonalised(matrix.unsqueeze(0))[0] - orthogonalised_by_svd(matrix);
     EXPECT_LT(error.norm().item<double>(), 0.02) << rows << " x " << columns;
+    const at::Tensor second = orthogonalised(at::stack({matrix, -2 * matrix}))[1];
+    EXPECT_LT((second + orthogonalised_by_svd(matrix)).norm().item<double>(), 0.02)
+        << rows << " x " << columns;
   }
   EXPECT_EQ(orthogonalised(at::zeros({2, 9, 3})).abs().sum().item<double>(), 0);
 }
