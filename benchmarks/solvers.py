@@ -28,7 +28,7 @@ SPACINGS: list[dict[str, object]] = [
 ]
 
 
-def schedulers(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def schedulers(stored: dict[str, Any]) -> Iterator[tuple[str, diffusers.SchedulerMixin]]:
     yield "DDIMScheduler", diffusers.DDIMScheduler.from_config(stored, clip_sample=False)
     for kind, order, spacing in itertools.product(MULTISTEP, [2, 3], SPACINGS):
         scheduler = getattr(diffusers, kind).from_config(stored, solver_order=order, **spacing)
@@ -36,7 +36,9 @@ def schedulers(stored: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 @torch.no_grad()
-def peer_samples(unet: Any, scheduler: Any, noise: torch.Tensor, calls: int) -> torch.Tensor:
+def peer_samples(
+    unet: diffusers.UNet2DModel, scheduler: diffusers.SchedulerMixin, noise: torch.Tensor, calls: int
+) -> torch.Tensor:
     scheduler.set_timesteps(calls)
     x = noise
     for t in scheduler.timesteps:

@@ -13,7 +13,8 @@ Accuracy best_stock_solver(const Reference& reference, int64_t calls) {
   Accuracy best{.error = HUGE_VAL};
   for (const GridType grid :
        {GridType::kBalanced, GridType::kKarras, GridType::kTrailing, GridType::kLinspace}) {
-    for (const SamplerType type : {SamplerType::kDpmSolverPp, SamplerType::kUnipc, SamplerType::kIpndm}) {
+    for (const SamplerType type :
+         {SamplerType::kDpmSolver, SamplerType::kDpmSolverPp, SamplerType::kUnipc, SamplerType::kIpndm}) {
       const Accuracy result = reference.judge({.type = type, .steps = calls, .grid = grid, .clip = 0});
       if (result.error < best.error) best = result;
     }

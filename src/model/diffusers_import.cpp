@@ -97,7 +97,7 @@ std::optional<Model> restored(const Safetensors& file, const Json& unet, const J
       exported.value("scheduler", Json()) != scheduler) {
     return {};
   }
-  const Model model = from_metadata(file.metadata, device);
+  Model model = from_metadata(file.metadata, device);
   Weights weights = from_diffusers_layout(file.tensors);
   if (model.config().network.time_features == TimeFeatures::kSinusoids) weights.erase("time_proj.weight");
   if (exported.value("negated", Json()) == true) negate_output(weights);

@@ -41,7 +41,7 @@ struct CommonSettings {
   std::optional<std::string> timestep_spacing;
   int64_t steps_offset = 0;
 
-  void describe(Fields& fields) {
+  void describe_common(Fields& fields) {
     fields.add("num_train_timesteps", num_train_timesteps, "");
     fields.add("beta_start", beta_start, "");
     fields.add("beta_end", beta_end, "");
@@ -60,8 +60,12 @@ struct CommonSettings {
   }
 };
 
-/// And of the other three. A scheduler made from another's config keeps that one's keys too, and ignores
-/// them.
+struct WrittenSettings : CommonSettings {
+  void describe(Fields& fields) { describe_common(fields); }
+};
+
+/// With the arguments of the other three schedulers. A scheduler made from another's config keeps that one's
+/// keys too, and ignores them.
 struct SchedulerSettings : CommonSettings {
   bool set_alpha_to_one = true;
   int64_t solver_order = 2;
@@ -74,7 +78,7 @@ struct SchedulerSettings : CommonSettings {
   bool use_lu_lambdas = false;
 
   void describe(Fields& fields) {
-    CommonSettings::describe(fields);
+    describe_common(fields);
     fields.add("set_alpha_to_one", set_alpha_to_one, "");
     fields.add("solver_order", solver_order, "");
     fields.add("algorithm_type", algorithm_type, "");
@@ -182,7 +186,7 @@ Json to_scheduler_settings(const ModelConfig& config) {
   if (!process.betas.empty()) scheduler.trained_betas = process.betas;
   if (sampler.threshold) scheduler.dynamic_thresholding_ratio = *sampler.threshold;
 
-  Json json = write_config(scheduler);
+  Json json = write_config(WrittenSettings{scheduler});
   json["_class_name"] = spelling(sampler.type, kSchedulers);
   if (sampler.type == SamplerType::kDdim) {
     json.erase("variance_type");

@@ -17,7 +17,8 @@ bool ends_at_one(const ProcessConfig& config) {
 
 /// The first time at which sigma / alpha is `noise`.
 double time_to_reach(const ProcessConfig& config, double noise) {
-  for (double horizon = 1; horizon < 2 * kLatest; horizon *= 2) {
+  for (int doublings = 0; std::exp2(doublings) < 2 * kLatest; ++doublings) {
+    const double horizon = std::exp2(doublings);
     const Kernel kernel = make_kernel(config, horizon);
     if (kernel(horizon).noise() >= noise) return time_of_noise(kernel, noise, kEarliest, horizon);
   }

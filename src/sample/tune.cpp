@@ -202,7 +202,9 @@ SamplerConfig tune(const Problem& problem, const Reference& training, const Tune
       const auto loss = losses.mean().item<double>();
       usual_loss = std::lerp(usual_loss.value_or(loss), loss, 0.15);
       const double rate = peak_rate * std::min(1.0, 10 * part) * (1 + std::cos(std::numbers::pi * part)) / 2;
-      free = free + optimiser.step(slopes, rate * *usual_loss).clamp(-0.1, 0.1);
+      // A long step is shortened as a whole, since its parts are made to cancel.
+      const at::Tensor step = optimiser.step(slopes, rate * *usual_loss);
+      free = free + step * (0.25 / step.abs().max()).clamp_max(1);
     }
     if (options.progress) options.progress(done, errors.mean().sqrt().item<double>());
   }

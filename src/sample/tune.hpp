@@ -8,7 +8,7 @@ struct TuneOptions {
   int64_t calls = 5;
   int64_t iterations = 200;
   int64_t batch = 16;
-  double rate = 0.25;  ///< the greatest step, as a share of the loss, at a batch of 16
+  double rate = 0.12;  ///< the greatest step, as a share of the loss, at a batch of 16
   std::function<void(int64_t done, double error)> progress;
 };
 

@@ -62,7 +62,8 @@ TEST(Pipeline, ReportsProgressAndStopsWhenAsked) {
   int64_t last = 0;
   const auto progress = [&](int64_t done, int64_t total) {
     EXPECT_EQ(total, 30);
-    if ((last = done) == 4) source.request_stop();
+    last = done;
+    if (done == 4) source.request_stop();
   };
   EXPECT_THROW(Pipeline(kImageModel).sample({.steps = 30, .progress = progress, .stop = source.get_token()}),
                Stopped);
@@ -118,7 +119,8 @@ TEST(CustomNetwork, TrainingStopsWhenAskedAndLeavesFrozenWeightsAlone) {
   std::stop_source source;
   int64_t last = 0;
   const auto progress = [&](int64_t done, int64_t /*total*/, double /*loss*/) {
-    if ((last = done) == 5) source.request_stop();
+    last = done;
+    if (done == 5) source.request_stop();
   };
   EXPECT_THROW(
       train(module.network, module.weights, module.data, {.progress = progress, .stop = source.get_token()}),
@@ -130,7 +132,7 @@ TEST(CustomNetwork, TrainingStopsWhenAskedAndLeavesFrozenWeightsAlone) {
 
 TEST(Library, LeavesItsHostAlone) {
   at::set_num_threads(3);
-  const at::Generator generator = at::detail::getDefaultCPUGenerator();
+  const at::Generator& generator = at::detail::getDefaultCPUGenerator();
   const at::Tensor state = generator.get_state();
   const auto host_logger = spdlog::default_logger();
   const TinyModule module;

@@ -45,7 +45,7 @@ TEST(DiffusersExport, ComesBackAsTheSameModelAndSamplesTheSameFromItsTable) {
   const SamplerConfig ddim{.type = SamplerType::kDdim, .steps = 10, .grid = GridType::kLeading};
   for (const std::string process : {"vp", "sub-vp", "ve", "edm", "flow", "discrete"}) {
     for (const std::string prediction : {"v", "data", "score"}) {
-      SCOPED_TRACE(process + " " + prediction);
+      SCOPED_TRACE(fmt::format("{} {}", process, prediction));
       const Scratch folder;
       const Model model = small_unet({"process.type=" + process, "prediction=" + prediction});
       export_diffusers(model, folder.path());

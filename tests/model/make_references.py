@@ -159,7 +159,7 @@ def run(unet, kind, settings, steps):
     scheduler.set_timesteps(steps)
     x = noise_for(unet, "x")
     for k, t in enumerate(scheduler.timesteps):
-        # Scorch always lets the noise follow the clipped estimate of the data; DDIMScheduler must be asked to.
+        # Scorch lets the noise follow the clipped estimate of the data; DDIMScheduler must be asked to.
         extra = {"use_clipped_model_output": True} if kind == DDIM else {}
         noise = noise_for(unet, f"noise {k} of the run")
         with mock.patch(f"{type(scheduler).__module__}.randn_tensor", return_value=noise, create=True):

@@ -7,7 +7,7 @@ namespace scorch {
 namespace {
 
 Problem mixture_problem(const char* process) {
-  const auto mixture = std::make_shared<GaussianMixture>(three_modes());
+  auto mixture = std::make_shared<GaussianMixture>(three_modes());
   return {process_from(process, mixture->scale()),
           {2},
           [=](int64_t, int64_t) { return mixture; },
@@ -16,7 +16,7 @@ Problem mixture_problem(const char* process) {
 }
 
 TEST(Accuracy, IsTheDistanceFromTheExactSolution) {
-  const auto normal = std::make_shared<GaussianMixture>(GaussianMixture({}, {{0}}, {0.5}));
+  auto normal = std::make_shared<GaussianMixture>(GaussianMixture({}, {{0}}, {0.5}));
   const Problem problem{
       process_from("{}", normal->scale()), {1}, [=](int64_t, int64_t) { return normal; }, at::kDouble, 7};
   const Reference reference(problem, 0, 20, {.type = SamplerType::kRk45, .tolerance = 1e-7});
@@ -69,7 +69,7 @@ TEST(Tune, FitsImages) {
     const at::Tensor noise = t.square().view({-1, 1, 1, 1});
     return (x - level) * 0.09 / (0.09 + noise) + level * 12.09 / (12.09 + noise);
   };
-  const DenoiserPtr denoiser = network_denoiser(predict, *process, Prediction::kData, Convention::kPlain);
+  DenoiserPtr denoiser = network_denoiser(predict, *process, Prediction::kData, Convention::kPlain);
   const Problem problem{process, {1, 6, 8}, [=](int64_t, int64_t) { return denoiser; }, at::kFloat};
   const SamplerConfig fitted =
       tune(problem, {problem, 100, 64, {SamplerType::kRk45}}, {.calls = 3, .iterations = 100});
