@@ -1,10 +1,10 @@
-"""Scores sets of samples by their Frechet distance from a labelled data set, in a small classifier's features.
+"""Scores samples by their Frechet distance from a labelled data set, in a small classifier's features.
 
     scripts/peer benchmarks/quality.py FOLDER SAMPLES.npy...
 
-FOLDER holds IDX files, as `scripts/fetch-data fashion-mnist` leaves them, and SAMPLES.npy is what `scorch sample`
-writes. The classifier is trained here, once, and shares no code with Scorch. Lower is better. The distance is
-biased upwards in small sets, so the first line scores as many real test images.
+FOLDER holds IDX files, as `scripts/fetch-data fashion-mnist` leaves them, and SAMPLES.npy is what
+`scorch sample` writes. The classifier is trained here, once, and shares no code with Scorch. Lower is better.
+The distance is biased upwards in small sets, so the first line scores as many real test images.
 """
 
 import gzip

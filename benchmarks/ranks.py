@@ -33,9 +33,8 @@ def main() -> None:
     ranks = int(sys.argv[1]) if len(sys.argv) > 1 else 2
     for optimizer in ("adamw", "muon"):
         one, several = step_seconds(1, optimizer), step_seconds(ranks, optimizer)
-        print(
-            f"{optimizer:6} 1 rank {one * 1e3:.1f} ms, {ranks} ranks {several * 1e3:.1f} ms: {one / several:.2f}x"
-        )
+        times = f"1 rank {one * 1e3:.1f} ms, {ranks} ranks {several * 1e3:.1f} ms"
+        print(f"{optimizer:6} {times}: {one / several:.2f}x")
 
 
 if __name__ == "__main__":

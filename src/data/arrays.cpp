@@ -142,7 +142,7 @@ Source read_image_array(const at::Tensor& images, const Request& request) {
   }
 
   source.store = {images, [=](const at::Tensor& rows) {
-                    const at::Tensor x = pixels_to_model(rows, range[0], range[1]);
+                    at::Tensor x = pixels_to_model(rows, range[0], range[1]);
                     if (own == shape) return x;
                     const at::Tensor fitted = fit_images(x, shape);
                     return own[1] == shape[1] && own[2] == shape[2] ? fitted : fitted.clamp(-1, 1);

@@ -68,6 +68,7 @@ void rename_classes(Labels& labels, const std::vector<std::string>& names) {
 /// The model's labels for these classes.
 at::Tensor model_labels(const Labels& labels, const DataFormat& format) {
   std::vector<int64_t> own;
+  own.reserve(labels.names.size());
   for (const std::string& name : labels.names) own.push_back(format.label_of(name));
   return at::tensor(own, at::kLong).index_select(0, at::tensor(labels.of_example, at::kLong));
 }

@@ -39,7 +39,8 @@ class GridWriter : public SampleWriter {
   void write(const Batch& batch) override {
     for (const at::Tensor& tile : tiles_of(batch.x, bits_, side_by_side_).unbind()) {
       band_.slice(0, kGap).narrow(1, written_ % columns_ * (width_ + kGap), width_).copy_(tile);
-      if (++written_ % columns_ != 0 && written_ != count_) continue;
+      ++written_;
+      if (written_ % columns_ != 0 && written_ != count_) continue;
       png_.write(bytes_of(band_.slice(0, written_ <= columns_ ? kGap : 0)));
       std::memset(band_.data_ptr(), 0xFF, band_.nbytes());
     }

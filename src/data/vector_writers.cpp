@@ -109,6 +109,7 @@ class TableWriter : public SampleWriter {
     std::ranges::stable_sort(
         order_, {}, [&](int64_t i) { return place.contains(names[i]) ? place[names[i]] : place.size(); });
     std::vector<std::string> header;
+    header.reserve(order_.size());
     for (const int64_t column : order_) header.push_back(names[column]);
     csv_.emplace(path_, header);
   }

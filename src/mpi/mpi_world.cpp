@@ -91,7 +91,11 @@ class MpiWorld final : public World {
     MPI_Finalize();
   }
 
-  void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
+  void abort(int status) override {
+    // On an abort the launcher drops what it has not yet passed on, which may be the error's message.
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
 
  private:
   /// A launcher may bind each rank to its own cores, or leave all of them free. Either way, a core is divided

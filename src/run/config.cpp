@@ -10,7 +10,7 @@ void change_paths(Json& value, const Json& schema, const std::function<fs::path(
     for (const auto& [name, key] : schema["properties"].items()) {
       if (value.contains(name)) change_paths(value[name], key, change);
     }
-  } else if (value.is_string() && value != "" && schema.value("format", "") == "path") {
+  } else if (value.is_string() && !value.get<std::string>().empty() && schema.value("format", "") == "path") {
     value = change(value.get<std::string>()).string();
   }
 }

@@ -26,8 +26,7 @@ std::string table_as_text(std::string_view text, const TableOptions& options = {
 TEST(Table, AMessyFileReadsAsTheCleanOne) {
   for (const char* text : {
            "a,b\n1.5,-2\n3000,0.25\n5,6\n",
-           "\xEF\xBB\xBF"
-           "a,b\r\n1.5,-2\r\n3000,0.25\r\n5,6",
+           "\uFEFFa,b\r\n1.5,-2\r\n3000,0.25\r\n5,6",
            "a,b\r1.5,-2\r3e3,.25\r+5,6.\r",
            "\"a\",\"b\"\n\"1.5\",\"-2\"\n\"3,000\",\"0.25\"\n\"5\",\"6\"\n",
            "a;b\n1,5;-2\n3.000,0;0,25\n5;6\n",
