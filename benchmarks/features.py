@@ -1,4 +1,4 @@
-"""Time whole commands on the quickstart's model, and print a Markdown table of what a network call costs in each.
+"""Time whole commands on the quickstart's model, and print what a network call costs in each, as Markdown.
 
     scripts/run train configs/quickstart.json && scripts/peer benchmarks/features.py runs/quickstart
 

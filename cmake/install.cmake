@@ -3,16 +3,19 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Installed files look for libraries in their own prefix, then where the build found them.
+# Files look for libraries beside themselves or in their prefix, then where the build found them. They are linked
+# that way at once: to rewrite the path when installing, CMake would pad it with empty entries, and those make
+# the loader search the working directory.
+set(search_path_settings INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(scorch PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-  INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  INSTALL_RPATH $ORIGIN ${search_path_settings})
 install(TARGETS scorch EXPORT scorch INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/scorch TYPE INCLUDE)
 
 if(SCORCH_BUILD_PROGRAM)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(scorch_program PROPERTIES INSTALL_RPATH $ORIGIN/${libraries} INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(scorch_program PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${libraries}" ${search_path_settings})
   install(TARGETS scorch_program)
 endif()
 

@@ -10,7 +10,7 @@ endif()
 add_library(scorch_mpi MODULE ${PROJECT_SOURCE_DIR}/src/mpi/mpi_world.cpp)
 target_link_libraries(scorch_mpi PRIVATE scorch scorch_settings MPI::MPI_CXX)
 add_dependencies(scorch_program scorch_mpi)
-set_target_properties(scorch_mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(scorch_mpi PROPERTIES INSTALL_RPATH $ORIGIN ${search_path_settings})
 install(TARGETS scorch_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 if(TARGET torch_cuda)

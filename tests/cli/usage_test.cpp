@@ -12,6 +12,13 @@ TEST(Usage, HelpAndVersionGoToStandardOutput) {
   EXPECT_THAT(help.out, AllOf(HasSubstr("--guidance"), HasSubstr("--threads"), HasSubstr("dpm-solver++")));
 }
 
+TEST(Usage, LoadsNoLibraryFromTheWorkingDirectory) {
+  const Scratch folder;
+  for (const char* name : {"libc10.so", "libm.so.6", "libvips.so.42"})
+    write_file(folder / name, "not a library");
+  EXPECT_THAT(run_scorch(folder, "--version"), succeeds());
+}
+
 TEST(Usage, MistakesGetStatusTwoAndARemedy) {
   const Scratch folder;
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
