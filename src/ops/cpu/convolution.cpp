@@ -54,7 +54,7 @@ class Errands {
     floats_ += pixels.size() * width;
   }
 
-  /// The next piece. All is handed out within the 25 products that a block has at least.
+  /// The next piece. There are about as many as the 25 products that a panel has at least.
   Upcoming take() {
     if (first_ == count_) return {};
     Upcoming& rest = all_[first_];
@@ -66,7 +66,7 @@ class Errands {
   }
 
  private:
-  std::array<Upcoming, 4> all_;
+  std::array<Upcoming, 32> all_;  ///< four tensors, and four rows of pixels for each of two rows of tiles
   size_t first_ = 0;
   size_t count_ = 0;
   int64_t floats_ = 0;
@@ -115,11 +115,11 @@ class Convolution {
     parallel(blocks, threads, [&](int64_t index) {
       const Range within = piece(tiles.size(), index, blocks);
       const Block block = start_block({tiles.begin + within.begin, tiles.begin + within.end}, 0);
+      Errands pixels = pixels_after(block.tiles);
       for (int64_t panel = 0; panel < panels; ++panel) {
         const Range outs = channels_of(panel, panels);
         const Transformed next = panel_at((panel + 1) % panels);
-        multiply_points(block, panel_at(panel), {0, filters_.in}, outs, &next,
-                        panel == 0 ? pixels_after(block.tiles) : Errands());
+        multiply_points(block, panel_at(panel), {0, filters_.in}, outs, &next, pixels);
         restore_tiles(block.products, grid_, block.tiles, outs, sink_);
       }
     });
@@ -134,13 +134,14 @@ class Convolution {
     parallel(parts, parts, [&](int64_t part) {
       const Block block = start_block({0, grid_.tiles()}, layout.floats);
       const Transformed slice = layout.at(block.spare);
+      Errands none;
       const Range own = piece(filters_.out, part, parts, kMaxLanes);
       for (int64_t out = own.begin; out < own.end; out += kPanel) {
         const Range outs{out, std::min(out + kPanel, own.end)};
         for (int64_t in = 0; in < filters_.in; in += kSlice) {
           const Range ins{in, std::min(in + kSlice, filters_.in)};
           transform_panel(ins, outs, slice);
-          multiply_points(block, slice, ins, outs, nullptr, {});
+          multiply_points(block, slice, ins, outs, nullptr, none);
         }
         restore_tiles(block.products, grid_, block.tiles, outs, sink_);
       }
@@ -183,7 +184,7 @@ class Convolution {
 
   /// Adds the share of the input channels `ins` to the block's products.
   void multiply_points(const Block& block, const Transformed& filters, Range ins, Range outs,
-                       const Transformed* next_filters, Errands pixels) const {
+                       const Transformed* next_filters, Errands& pixels) const {
     const int64_t columns = round_up(outs.size(), kMaxLanes);
     for (int point = 0; point < kPoints; ++point) {
       const Output products = block.products[point];
@@ -209,22 +210,34 @@ class Convolution {
   /// input.
   Errands pixels_after(Range tiles) const {
     Errands errands;
-    if (tiles.size() < grid_.across()) return errands;  // their pixels do not lie together
-    // The first pixel of the first row of tiles that starts at or after `tile`.
-    const auto pixel_at = [&](const Images& images, Spacing spacing, int64_t tile) {
-      const int64_t row = divide_up(std::min(tile, grid_.tiles()), grid_.across());
-      const int64_t down = grid_.per_image() / grid_.across();
-      return (row / down * images.height + row % down * (spacing == Spacing::kDense ? 4 : 2)) * images.width;
-    };
-    const auto pixels = [&](const Images& images, Spacing spacing, int64_t shift) {
-      return Range{pixel_at(images, spacing, tiles.begin + shift),
-                   pixel_at(images, spacing, tiles.end + shift)};
-    };
-    errands.add(sink_.images.parts[0].data, filters_.out, pixels(sink_.images, sink_.spacing, 0));
-    errands.add(sink_.residual, filters_.out, pixels(sink_.images, sink_.spacing, 0));
+    const Range next{tiles.end, std::min(tiles.end + tiles.size(), grid_.tiles())};
+    add_pixels(errands, sink_.images.parts[0].data, filters_.out, sink_.images, sink_.spacing, tiles, 0);
+    add_pixels(errands, sink_.residual, filters_.out, sink_.images, sink_.spacing, tiles, 0);
+    // A patch's upper rows were read with the tiles above, so its new ones start a row below the tile's top.
     for (const ChannelPart& part : source_.images.parts)
-      errands.add(part.data, part.width, pixels(source_.images, source_.spacing, tiles.size()));
+      add_pixels(errands, part.data, part.width, source_.images, source_.spacing, next, 1);
     return errands;
+  }
+
+  /// Adds the pixels of `tiles` within one part of `images`, `lower` rows further down where that is simple.
+  void add_pixels(Errands& errands, const float* data, int64_t width, const Images& images, Spacing spacing,
+                  Range tiles, int64_t lower) const {
+    const int64_t side = spacing == Spacing::kDense ? 4 : 2;
+    const int64_t across = grid_.across();
+    const int64_t down = grid_.per_image() / across;
+    const auto top_of = [&](int64_t row) { return row / down * images.height + row % down * side; };
+    if (tiles.size() >= across) {  // whole rows, which lie together
+      return errands.add(data, width,
+                         {top_of(divide_up(tiles.begin, across)) * images.width,
+                          top_of(divide_up(tiles.end, across)) * images.width});
+    }
+    for (int64_t row = tiles.begin / across; row * across < tiles.end; ++row) {
+      const int64_t left = side * std::max<int64_t>(tiles.begin - row * across, 0);
+      const int64_t right = std::min(side * (tiles.end - row * across), images.width);
+      for (int64_t y = top_of(row) + lower;
+           y < std::min(top_of(row) + lower + side, images.count * images.height); ++y)
+        errands.add(data, width, {y * images.width + left, y * images.width + right});
+    }
   }
 
   Range channels_of(int64_t panel, int64_t panels) const {
