@@ -24,9 +24,10 @@ at::Tensor NaturalGradient::step(const at::Tensor& gradients, double radius) {
     return at::linalg_solve_triangular(root, columns, /*upper=*/false);
   };
 
-  // A sample on the ridge between two modes has a huge gradient that says little of the others.
+  // A sample on the ridge between two modes has a huge gradient that says little of the others. It is cut
+  // only mildly, or the fit would let more such samples fall into the wrong mode.
   const at::Tensor lengths = whitened(gradients.t()).norm(2, 0) + kTiny;
-  const at::Tensor shares = (2 * lengths.median() / lengths).clamp_max(1) / count;
+  const at::Tensor shares = (6 * lengths.median() / lengths).clamp_max(1) / count;
   momentum_.lerp_(shares.matmul(gradients), 0.2);
 
   const at::Tensor slope = whitened(momentum_.unsqueeze(1));

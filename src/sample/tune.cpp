@@ -195,11 +195,9 @@ SamplerConfig tune(const Problem& problem, const Reference& training, const Tune
     const double nudge = (done % 2 == 0 ? 1 : -1) * std::lerp(0.32, 0.02, part);
     const at::Tensor copies = free.repeat({batch, 1}).requires_grad_();
     const at::Tensor errors = solver.errors(family.table(copies), done % batches * batch, nudge);
-    // Less than the square, so that the few samples that fall into another mode do not steer the fit alone.
-    const at::Tensor losses = (errors + 1e-12).pow(0.75);
-    const at::Tensor slopes = torch::autograd::grad({losses.sum()}, {copies})[0];
+    const at::Tensor slopes = torch::autograd::grad({errors.sum()}, {copies})[0];
     if (slopes.isfinite().all().item<bool>()) {
-      const auto loss = losses.mean().item<double>();
+      const auto loss = errors.mean().item<double>();
       usual_loss = std::lerp(usual_loss.value_or(loss), loss, 0.15);
       const double rate = peak_rate * std::min(1.0, 10 * part) * (1 + std::cos(std::numbers::pi * part)) / 2;
       // A long step is shortened as a whole, since its parts are made to cancel.
