@@ -3,7 +3,7 @@
 
     python3 benchmarks/ranks.py [RANKS]    (default: 2)
 
-Each time is the median step of a real run, after ten steps of warm-up.
+A time is the median step of a real run, after its warm-up; then the median of five runs, taken in turn.
 """
 
 import json
@@ -22,17 +22,18 @@ def step_seconds(ranks: int, optimizer: str) -> float:
     settings = [f"train.optimizer.type={optimizer}", "train.log_every=1", "sampler.steps=1"]
     with tempfile.TemporaryDirectory() as run:
         command = [ROOT / "scripts/mpirun", "-n", ranks, "scorch", "train", IMAGES, "--out", run]
-        command += ["--steps", 40, "--threads", 1, "--device", "cpu", "--quiet"]
+        command += ["--steps", 16, "--threads", 1, "--device", "cpu", "--quiet"]
         subprocess.run([*map(str, command), *(f"--set={setting}" for setting in settings)], check=True)
         lines = Path(run, "metrics.jsonl").read_text().splitlines()
-    clock: list[float] = [json.loads(line)["seconds"] for line in lines[10:]]
+    clock: list[float] = [json.loads(line)["seconds"] for line in lines[3:]]
     return statistics.median(after - before for before, after in pairwise(clock))
 
 
 def main() -> None:
     ranks = int(sys.argv[1]) if len(sys.argv) > 1 else 2
     for optimizer in ("adamw", "muon"):
-        one, several = step_seconds(1, optimizer), step_seconds(ranks, optimizer)
+        rounds = [(step_seconds(1, optimizer), step_seconds(ranks, optimizer)) for _ in range(5)]
+        one, several = (statistics.median(times) for times in zip(*rounds, strict=True))
         times = f"1 rank {one * 1e3:.1f} ms, {ranks} ranks {several * 1e3:.1f} ms"
         print(f"{optimizer:6} {times}: {one / several:.2f}x")
 
