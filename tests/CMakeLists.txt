@@ -53,3 +53,8 @@ if(TARGET test_cuda)
     target_compile_definitions(test_cuda PRIVATE SCORCH_SIMULATED_GPU="$<TARGET_FILE_NAME:simulated_gpu>")
   endif()
 endif()
+
+# Scripts build these by other means. The target lists them among the compile commands, for clang-tidy.
+file(GLOB linted_only CONFIGURE_DEPENDS fuzz/*.cpp ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+add_library(linted_only OBJECT EXCLUDE_FROM_ALL ${linted_only})
+target_link_libraries(linted_only PRIVATE scorch_settings)

@@ -30,6 +30,11 @@ struct BenchCommand {
     std::vector<Workload> chosen;
     chosen.reserve(workload_names.size());
     for (const std::string& name : workload_names) chosen.push_back(find_workload(name));
+    for (Workload& workload : chosen) {
+      const Json config = context.with_assignments({{"network", workload.network}});
+      require(config.size() == 1, "--set: a workload has only keys under network; leave out the others");
+      workload.network = config["network"];
+    }
     const double peak = peak_gigaflops();
     std::optional<ops::PlainOperations> without_kernels;
     if (plain) without_kernels.emplace();
@@ -39,8 +44,7 @@ struct BenchCommand {
                  at::get_num_threads(), peak);
       fmt::print("workload  job     batch   parameters     ms/step   peak MB\n");
     }
-    for (Workload& workload : chosen) {
-      workload.network = context.with_assignments({{"network", workload.network}})["network"];
+    for (const Workload& workload : chosen) {
       const int64_t size = batch.value_or(context.device.is_cpu() ? workload.cpu_batch : workload.gpu_batch);
       for (const BenchJob job : jobs) {
         const Measurement result = measure(workload, job, size, context.device, seconds);

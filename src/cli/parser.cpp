@@ -14,7 +14,7 @@ namespace scorch {
 namespace {
 
 /// The schema of an optional value is its first alternative.
-const Json& plain(const Json& schema) { return schema.contains("anyOf") ? schema["anyOf"][0] : schema; }
+const Json* plain(const Json& schema) { return schema.contains("anyOf") ? &schema["anyOf"][0] : &schema; }
 
 /// A number where the schema allows one; else the text, which the command's own checks judge.
 Json typed(const std::string& text, const Json& schema) {
@@ -35,12 +35,14 @@ std::string value_name(const Json& schema) {
 
 std::string help_text(const Json& key) {
   std::string help = key["description"];
-  if (plain(key).contains("enum")) {
-    help += fmt::format(" One of {}.", fmt::join(plain(key)["enum"].get<std::vector<std::string>>(), ", "));
+  if (plain(key)->contains("enum")) {
+    help +=
+        fmt::format(" One of {}.", fmt::join(plain(key)->at("enum").get<std::vector<std::string>>(), ", "));
   }
   const Json preset = key.value("default", Json());
   if (preset.is_number()) help += fmt::format(" Default: {}.", preset.get<double>());
-  if (preset.is_string() && preset != "") help += fmt::format(" Default: {}.", preset.get<std::string>());
+  if (preset.is_string() && !preset.get<std::string>().empty())
+    help += fmt::format(" Default: {}.", preset.get<std::string>());
   return help;
 }
 
@@ -48,7 +50,7 @@ std::string help_text(const Json& key) {
 void declare(CLI::App& app, const Json& section, Json& values, const std::string& group) {
   for (const std::string name : section.value("x-order", Json::array())) {
     const Json& key = section["properties"][name];
-    const Json& schema = plain(key);
+    const Json& schema = *plain(key);
     CLI::Option* option = nullptr;
     if (schema["type"] == "boolean") {
       option = app.add_flag_callback(name, [&values, name] { values[name] = true; });

@@ -17,6 +17,7 @@ TEST(Bench, DescribesWhatItTimed) {
     EXPECT_TRUE(row["ms"].is_number() && row["peak_mb"].is_number());
   }
   EXPECT_THAT(run_scorch(folder, "bench --workload smal"), is_refused("did you mean 'small'"));
+  EXPECT_THAT(run_scorch(folder, "bench --set train.steps=3"), is_refused("only keys under network"));
 }
 
 }  // namespace

@@ -182,7 +182,7 @@ HWY_INLINE void transform_strip(const Source& source, const Strip& strip, const 
       for (int64_t j = 0; j < window.width; ++j) {
         const int64_t place = window.columns[j];
         if (place == kAbsent) {
-          SCORCH_UNROLL for (int i = 0; i < 6; ++i) columns[j].at[i] = splat(0);
+          SCORCH_UNROLL for (Vec& value : columns[j].at) value = splat(0);
           continue;
         }
         const float* in = part.data + place * part.width + c;
