@@ -17,10 +17,12 @@ inline void expect(bool holds) {
 
 }  // namespace scorch
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls this name
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     scorch::fuzz({reinterpret_cast<const char*>(data), size});
   } catch (const scorch::InputError&) {
+    return 0;  // a refusal is a right answer
   }
   return 0;
 }
